@@ -37,17 +37,18 @@ class NetworkRun:
     average_steps: int
     device: str = "cpu"
     save_weights: bool = False
+    skip_below: float = 0.0
 
     @property
     def own_seed(self) -> int:
-        """The stopping rule is left out, so that a stricter one continues the same trajectory."""
+        """Leave out the stopping rule and ``skip_below``: runs that differ in them start alike."""
         return seed_for(self.data, self.model, self.width, self.lr, self.batch_size, self.seed)
 
     def execute(self, place: Workplace) -> Result:
         """Train, average and estimate."""
         import torch
 
-        from heavystab.nets import devices, models, training
+        from heavystab.nets import devices, models, stepping, training
 
         job: Job = place.shared
         checkpoint = None
@@ -59,7 +60,7 @@ class NetworkRun:
             shape, classes = job.data.x_train.shape[1:], job.data.classes
             model = models.build(self.model, self.width, shape, classes, generator)
             initial = mean_index(training.as_arrays(model.weights), self.own_seed)
-            model.to(device)
+            model = stepping.placed(model, device)
             outcome = training.train(
                 model,
                 job.data,
@@ -71,6 +72,7 @@ class NetworkRun:
                 target_accuracy=self.target_accuracy,
                 max_steps=self.max_steps,
                 average_steps=self.average_steps,
+                skip_below=self.skip_below,
             )
             weights = training.as_arrays(model.weights)
         result = asdict(outcome) | {"alpha_initial": initial}
@@ -108,7 +110,7 @@ class Probe:
             model = models.build(
                 self.model, self.width, self.shape, self.classes, torch.Generator()
             )
-            model.to(device)
+            model = stepping.placed(model, device)
             for size in self.batch_sizes:
                 rows = torch.arange(size, device=device)
                 images = torch.randn(size, *self.shape, device=device)

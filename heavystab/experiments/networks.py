@@ -72,6 +72,7 @@ class NetworkStudy:
     device: str = "cpu"
     save_weights: bool = False
     checkpoint_seconds: float = 60
+    skip_below: float = 0.0
 
     @classmethod
     def from_preset(cls, preset: str, data: Images, model: str, **changes: Any) -> Self:
@@ -90,7 +91,8 @@ class NetworkStudy:
     def runs(self, data: Images) -> list[NetworkRun]:
         """Return a run for each seed, batch size and rate."""
         rule = self.target_nll, self.target_accuracy, self.max_steps, self.average_steps
-        fixed, digest = (*rule, self.device, self.save_weights), self.images(data).digest
+        fixed = *rule, self.device, self.save_weights, self.skip_below
+        digest = self.images(data).digest
         return [
             NetworkRun(digest, self.model, self.width, lr, size, seed, *fixed)
             for seed, size in product(range(self.seed, self.seed + self.repeats), self.batch_sizes)
@@ -131,6 +133,8 @@ class NetworkStudy:
         stated = presets.stated(family) | {"images": presets.TRAINING_IMAGES[family]}
         ours = asdict(self) | {"images": len(data.x_train)}
         departures = {name: ours[name] for name in stated if ours[name] != stated[name]}
+        if self.skip_below:
+            departures["skip_below"] = self.skip_below
         if self.lrs:
             departures["lrs"] = " to ".join(
                 f"{lr:g}" for lr in sorted({min(self.lrs), max(self.lrs)})

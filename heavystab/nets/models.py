@@ -23,8 +23,11 @@ class Network(ABC):
         """Return the output of each hidden layer."""
 
     @abstractmethod
-    def step(self, images: Tensor, labels: Tensor, lr: float) -> None:
-        """Take a plain SGD step on the cross-entropy loss, in place, and read nothing back."""
+    def step(self, images: Tensor, labels: Tensor, lr: float, skip_below: float = 0.0) -> None:
+        """Take a plain SGD step on the cross-entropy loss, in place, and read nothing back.
+
+        An image adds no gradient if each class probability is within ``skip_below`` of its label's.
+        """
 
     def logits(self, images: Tensor) -> Tensor:
         """Return the class scores."""
@@ -43,6 +46,15 @@ def build(
         return Convolutional(width, shape, classes, generator)
     hidden = [width] * int(model.removeprefix("fcn"))
     return FullyConnected([math.prod(shape), *hidden, classes], generator)
+
+
+def class_error(logits: Tensor, labels: Tensor, skip_below: float) -> Tensor:
+    """Return each image's class probabilities less its label's: the gradient of its loss."""
+    error = logits.softmax(dim=1)
+    error.scatter_add_(1, labels[:, None], error.new_full((len(labels), 1), -1.0))
+    if skip_below:
+        error.masked_fill_(error.abs().amax(dim=1, keepdim=True) < skip_below, 0)
+    return error
 
 
 def _linear(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
@@ -64,11 +76,10 @@ class FullyConnected(Network):
             outputs.append((outputs[-1] @ weight.T).relu_())
         return outputs[1:]
 
-    def step(self, images: Tensor, labels: Tensor, lr: float) -> None:
+    def step(self, images: Tensor, labels: Tensor, lr: float, skip_below: float = 0.0) -> None:
         """Take one step. Each gradient is added to its weight as it is formed, and never stored."""
         activations = [images.flatten(1), *self.hidden(images)]
-        error = (activations[-1] @ self.weights[-1].T).softmax(dim=1)
-        error.scatter_add_(1, labels[:, None], error.new_full((len(labels), 1), -1.0))
+        error = class_error(activations[-1] @ self.weights[-1].T, labels, skip_below)
         for layer in reversed(range(len(self.weights))):
             weight, inputs, outgoing = self.weights[layer], activations[layer], error
             if layer:
@@ -108,13 +119,14 @@ class Convolutional(Network):
             outputs.append(pooled.relu_())
         return outputs[1:]
 
-    def step(self, images: Tensor, labels: Tensor, lr: float) -> None:
+    def step(self, images: Tensor, labels: Tensor, lr: float, skip_below: float = 0.0) -> None:
         """Take one step."""
         weights = self.weights
         self.weights = [weight.detach().requires_grad_() for weight in weights]
         try:
-            loss = functional.cross_entropy(self.logits(images), labels)
-            gradients = torch.autograd.grad(loss, self.weights)
+            logits = self.logits(images)
+            error = class_error(logits.detach(), labels, skip_below)
+            gradients = torch.autograd.grad(logits, self.weights, error)
         finally:
             self.weights = weights
-        torch._foreach_add_(weights, gradients, alpha=-lr)
+        torch._foreach_add_(weights, gradients, alpha=-lr / len(labels))

@@ -7,7 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heavystab.nets.models import Network
+from heavystab.nets.models import FullyConnected, Network
+
+
+def placed(model: Network, device: torch.device) -> Network:
+    """Return the network on a device, in the form that trains fastest there."""
+    if device.type == "cpu" and isinstance(model, FullyConnected):
+        from heavystab.nets.sparse import SparseFullyConnected
+
+        return SparseFullyConnected(model.weights)
+    model.to(device)
+    return model
 
 
 def batches(
@@ -25,7 +35,12 @@ def batches(
 
 
 def stepper(
-    model: Network, images: Tensor, labels: Tensor, lr: float, batch_size: int
+    model: Network,
+    images: Tensor,
+    labels: Tensor,
+    lr: float,
+    batch_size: int,
+    skip_below: float = 0.0,
 ) -> Callable[[Tensor], None]:
     """Return a function that takes a step on the given rows.
 
@@ -35,7 +50,7 @@ def stepper(
     chosen = torch.zeros(batch_size, dtype=torch.int64, device=images.device)
 
     def step() -> None:
-        model.step(images.index_select(0, chosen), labels.index_select(0, chosen), lr)
+        model.step(images.index_select(0, chosen), labels.index_select(0, chosen), lr, skip_below)
 
     launch = _recorded(step, model.weights) if images.is_cuda else step
 

@@ -50,6 +50,7 @@ def train(
     target_accuracy: float,
     max_steps: int,
     average_steps: int,
+    skip_below: float = 0.0,
 ) -> Outcome:
     """Train until the NLL is below its target, and the accuracy is above its target or is 1.
 
@@ -65,7 +66,7 @@ def train(
         for tensor, array in zip(model.weights + means, saved[1], strict=False):
             tensor.copy_(torch.from_numpy(array))
     started = time.perf_counter() - run.seconds
-    step = stepper(model, images, labels, lr, batch_size)
+    step = stepper(model, images, labels, lr, batch_size, skip_below)
     between_checks = max(len(images) // batch_size, _FEWEST_STEPS_BETWEEN_CHECKS)
 
     def check() -> None:
@@ -98,7 +99,7 @@ def train(
     if np.isnan(scores).any():
         run = Outcome("diverged", run.steps + run.averaged)
     else:
-        model.weights = means
+        torch._foreach_copy_(model.weights, means)
         run.dead_share = 1 - float(torch.cat(live_units(model, images)).float().mean())
     run.seconds = round(time.perf_counter() - started, 2)
     return run

@@ -147,6 +147,7 @@ READERS: dict[str, Reader] = {
     "save_weights": _switch,
     "scheduler": _address,
     "seed": _whole(0),
+    "skip_below": _number(_share),
     "standardise": _switch,
     "steps": _whole(1),
     "target": _column,

@@ -1,0 +1,61 @@
+"""The fully connected networks on a CPU, where a step touches only the units that are active."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from heavystab.nets import kernels
+from heavystab.nets.models import Network, class_error
+
+
+class SparseFullyConnected(Network):
+    """The same network as ``FullyConnected``, up to rounding.
+
+    ``weights`` are views of the kernels' arrays, so change them only in place.
+    """
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        """Copy the weights."""
+        self._layers = [(kernels.padded(weight.numpy()), len(weight)) for weight in weights]
+        self.weights = [torch.from_numpy(rows[:, :outputs].T) for rows, outputs in self._layers]
+
+    def _inputs(self, images: Tensor) -> list[np.ndarray]:
+        """Return the input of each layer.
+
+        A standardised image is nowhere zero, but most of its pixels may equal the batch's darkest.
+        So that background is taken out of each image, and goes through the first layer once, as
+        an extra row.
+        """
+        pixels = images.flatten(1).numpy()
+        background = pixels.min(axis=0)
+        inputs = [np.vstack([pixels - background, background])]
+        for layer in self._layers[:-1]:
+            response = kernels.forward(*layer, inputs[-1])
+            if len(inputs) == 1:
+                response = response[:-1] + response[-1]
+            inputs.append(np.maximum(response, 0, out=response))
+        return inputs
+
+    def _logits(self, last: np.ndarray) -> Tensor:
+        rows, classes = self._layers[-1]
+        return torch.from_numpy(kernels.forward(rows, classes, last)[:, :classes])
+
+    @np.errstate(all="ignore")  # a run that overflows is reported as diverged
+    def hidden(self, images: Tensor) -> list[Tensor]:
+        """Return the output of each hidden layer."""
+        outputs = zip(self._inputs(images)[1:], self.weights, strict=False)
+        return [torch.from_numpy(output[:, : len(weight)]) for output, weight in outputs]
+
+    @np.errstate(all="ignore")
+    def step(self, images: Tensor, labels: Tensor, lr: float, skip_below: float = 0.0) -> None:
+        """Take one step. Images that add no gradient are left out of the backward pass."""
+        first, *others = self._inputs(images)
+        errors = class_error(self._logits(others[-1]), labels, skip_below).numpy()
+        if not len(kept := np.flatnonzero(errors.any(axis=1))):
+            return
+        error = np.zeros((len(kept), self._layers[-1][0].shape[1]), errors.dtype)
+        error[:, : errors.shape[1]], rate = errors[kept], lr / len(labels)
+        for layer, inputs in zip(self._layers[:0:-1], others[::-1], strict=True):
+            error = kernels.backward(*layer, inputs[kept], error, rate)
+        error = np.vstack([error, error.sum(axis=0)])
+        kernels.backward(*self._layers[0], first[np.append(kept, -1)], error, rate)
