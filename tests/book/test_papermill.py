@@ -17,9 +17,14 @@ def folder(tmp_path):
 
 
 def printed(notebook):
-    cells = [cell for cell in notebook.cells if "solution" not in cell.metadata.get("tags", [])]
-    outputs = [o for cell in cells for o in cell.get("outputs", [])]
-    return [o.get("text") or o.data.get("text/markdown") for o in outputs]
+    """Each cell's text as one string. The kernel cuts it into pieces wherever it had to wait."""
+
+    def text(output):
+        return output.get("text") or output.get("data", {}).get("text/markdown", "")
+
+    left_out = {"solution", "injected-parameters"}
+    cells = [cell for cell in notebook.cells if not left_out & set(cell.metadata.get("tags", []))]
+    return ["".join(map(text, cell.get("outputs", []))) for cell in cells]
 
 
 def test_the_main_job_with_its_output_redirected(folder):
