@@ -4,7 +4,7 @@ copyright: "2026"
 
 # only_build_toc_files overlooks dot-folders, and would run the notebooks inside .venv.
 only_build_toc_files: true
-exclude_patterns: [".*", "_build", "runs", "**/runs", "**.ipynb_checkpoints", "run.ipynb"]
+exclude_patterns: [".*", "_build", "runs", "notebooks/runs", "**.ipynb_checkpoints", "run.ipynb"]
 
 execute:
   # The cache would miss a change in heavystab/.
@@ -25,6 +25,7 @@ sphinx:
   recursive_update: true
   local_extensions:
     boxes: book/_ext
+    parameters: book/_ext
   extra_extensions:
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon

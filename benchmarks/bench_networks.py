@@ -11,10 +11,10 @@ import torch_baselines
 from report import Row, faster, seconds
 
 from heavystab.experiments.networks import NetworkStudy
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers
 from heavystab.nets import devices, models, stepping
 from heavystab.nets.sources import small_mnist
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers
 
 
 def _step_times(name: str, width: int, kind: str, steps: int) -> list[float]:

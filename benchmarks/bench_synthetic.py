@@ -17,9 +17,9 @@ from scipy.stats import levy_stable
 
 import heavystab as hs
 from heavystab.experiments.gaps import SampledGaps
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers, sweep
 from heavystab.experiments.synthetic import SyntheticStudy
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers, sweep
 
 ALPHA = 1.5
 SGD = hs.HeavyTailedSGD(ALPHA, baselines.NOISE, baselines.ETA, baselines.STEPS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from heavystab.experiments.manifest import manifest
+from heavystab.runs.manifest import manifest
 
 GROUPS = ("synthetic", "networks", "tails")
 

@@ -4,7 +4,12 @@ The names in ``__all__`` are the public API. The subpackages are internal: they 
 chapters and may change in any release.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from heavystab._released import keep_old_paths
 from heavystab.claims.ledger import ledger
+from heavystab.published import paper_figure
 from heavystab.readers.tables import read_table
 from heavystab.tails.index import TailIndex, tail_index
 from heavystab.tails.layers import layer_tails
@@ -17,6 +22,12 @@ from heavystab.theory.stability import generalization_gap, stability, stability_
 from heavystab.theory.stable import sample_stable
 from heavystab.theory.thresholds import best_alpha, variance_threshold
 
+if TYPE_CHECKING:
+    from heavystab.experiments.network_job import run_networks
+
+# Loaded on first use, so that a worker or a short script does not wait for pandas.
+_STUDIES = {"run_networks": "network_job"}
+
 __all__ = [
     "HeavyTailedSGD",
     "Law",
@@ -27,8 +38,10 @@ __all__ = [
     "generalization_gap",
     "layer_tails",
     "ledger",
+    "paper_figure",
     "printed",
     "read_table",
+    "run_networks",
     "sample_stable",
     "stability",
     "stability_bound",
@@ -36,3 +49,11 @@ __all__ = [
     "tail_index",
     "variance_threshold",
 ]
+
+keep_old_paths()
+
+
+def __getattr__(name: str) -> Any:
+    if name in _STUDIES:
+        return getattr(import_module(f"heavystab.experiments.{_STUDIES[name]}"), name)
+    raise AttributeError(f"module 'heavystab' has no attribute {name!r}")

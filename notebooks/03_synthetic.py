@@ -24,10 +24,10 @@ import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.claims.figures import heavier_tails_help
 from heavystab.experiments.best_tails import best_tails
-from heavystab.experiments.manifest import caption, manifest
-from heavystab.experiments.sweep import Workers
 from heavystab.experiments.synthetic import STATED, SyntheticStudy
 from heavystab.notebook.experiment_plots import gap_figure, gap_panel, map_panel
+from heavystab.runs.manifest import caption, manifest
+from heavystab.runs.sweep import Workers
 
 parameters = nb.Parameters(
     "preset seed",

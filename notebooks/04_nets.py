@@ -35,17 +35,17 @@ import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims.networks import table_1
-from heavystab.experiments.manifest import caption, manifest
+from heavystab.claims.empirical import table_1
+from heavystab.experiments.figure2 import findings, stored_panels
 from heavystab.experiments.network_presets import stated
 from heavystab.experiments.networks import NetworkStudy, family_of, images_for
-from heavystab.experiments.panels import findings, stored_panels
-from heavystab.experiments.sweep import Workers
 from heavystab.notebook.claim_plots import evidence
-from heavystab.notebook.tail_plots import accuracy_panel, panels_figure
+from heavystab.notebook.network_plots import accuracy_panel, panels_figure
+from heavystab.runs.manifest import caption, manifest
+from heavystab.runs.sweep import Workers
 
 parameters = nb.Parameters(
-    "dataset model preset seed device save_weights",
+    "dataset model preset seed device save_weights skip_below",
     optional="out workers scheduler data_dir lrs batch_sizes repeats width train_images "
     "target_nll target_accuracy max_steps average_steps checkpoint_seconds",
 )
@@ -57,6 +57,7 @@ preset = "quick"  # quick, laptop or paper
 seed = 0
 device = "auto"  # auto, cpu, cuda or mps
 save_weights = False  # whether to keep the averaged weights, as safetensors
+skip_below = 0  # leave out of the backward pass an image whose probabilities err by less
 out = None  # the folder for results; None is runs/04_nets/DATASET-MODEL-PRESET
 workers = None  # processes; None is one for each core, or for each card
 scheduler = None  # a Dask scheduler to use in their place, such as tcp://127.0.0.1:8786

@@ -34,7 +34,7 @@ import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.experiments.networks import NetworkStudy
 from heavystab.nets.sources import small_mnist
-from heavystab.notebook.tail_plots import layers_figure
+from heavystab.notebook.layer_plots import layers_figure
 
 parameters = nb.Parameters("axis seed", optional="weights out")
 

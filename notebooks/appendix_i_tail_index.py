@@ -23,11 +23,11 @@ import pandas as pd
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims.networks import theorem_22
-from heavystab.experiments.manifest import manifest
+from heavystab.claims.empirical import theorem_22
 from heavystab.experiments.networks import NetworkStudy, saved_weights
 from heavystab.nets.sources import small_mnist
 from heavystab.notebook.claim_plots import evidence
+from heavystab.runs.manifest import manifest
 from heavystab.tails.controls import calibration, scale_controls, stable_twins
 from heavystab.tails.layers import layer_samples
 from heavystab.tails.mohammadi import inverse_index

@@ -44,7 +44,7 @@
 # %% tags=["hide-input"]
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims import laws, lemmas, networks, theorems, tools
+from heavystab.claims import empirical, laws, lemmas, theorems, tools
 from heavystab.notebook.claim_plots import evidence
 
 ledger = hs.ledger()
@@ -224,7 +224,7 @@ evidence(laws.levy_increment)
 # - **What it changes:** nothing else.
 
 # %% tags=["remove-input"]
-evidence(networks.table_1, only_failures=True, digits=8)
+evidence(empirical.table_1, only_failures=True, digits=8)
 
 # %% [markdown]
 # ### [Figures 1 and 3](03_synthetic.ipynb#the-finding)

@@ -70,6 +70,10 @@ def has_ended(process):
 
 def copy_project(target):
     """Copy the working tree, less what builds and runs leave in it."""
-    clutter = (".*", "_build", "build", "runs", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(*clutter))
+    clutter = shutil.ignore_patterns(".*", "_build", "build", "*.egg-info", "__pycache__")
+
+    def ignored(folder, names):
+        return clutter(folder, names) | ({"runs"} if Path(folder) in (ROOT, NOTEBOOKS) else set())
+
+    shutil.copytree(ROOT, target, ignore=ignored)
     return target

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 import heavystab as hs
 from heavystab.experiments.networks import NetworkStudy
-from heavystab.experiments.store import Store
+from heavystab.runs.store import Store
 from heavystab.nets.sources import small_mnist
 
 assert Path(hs.__file__).is_relative_to(sys.argv[1]), hs.__file__

@@ -1,6 +1,7 @@
 """Run notebooks/NAME.py and write NAME.ipynb with its outputs. No names means every notebook."""
 
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -9,11 +10,29 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 
+from heavystab import notebook as nb
+from heavystab.runs.settings import declared
+
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+
+
+def parameters_cell(source: str) -> str | None:
+    """Return the parameters cell that a chapter's study declares, if it names one."""
+    if not (study := re.search(r"nb\.Parameters\(nb\.(\w+)\.PARAMETERS\)", source)):
+        return None
+    lines = []
+    for name, each in declared(*getattr(nb, study[1]).PARAMETERS).items():
+        code = f"{name} = {each.metadata['left_out']!r}".replace("'", '"')
+        comment = f"# {each.metadata['help']}"
+        lines.append(f"{code}  {comment}" if len(code + comment) < 99 else f"{comment}\n{code}")
+    return "\n".join(lines)
 
 
 def refresh(source: Path) -> None:
     """Write the pair of one source, such that an unchanged result gives unchanged bytes."""
+    if declaration := parameters_cell(text := source.read_text()):
+        old = r'(?s)(?<=# %% tags=\["parameters"\]\n).*?(?=\n\n+# %%)'
+        source.write_text(re.sub(old, lambda _: declaration, text))
     notebook = jupytext.read(source)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heavystab.claims import figures, laws, lemmas, networks, theorems, tools
+from heavystab.claims import empirical, figures, laws, lemmas, theorems, tools
 from heavystab.claims.evidence import Check
 
 _A, _B, _C = "appendix_a_stationary_law", "appendix_b_finite_time", "appendix_c_euler_scheme"
@@ -67,12 +67,12 @@ CLAIMS = [
           tools.lemma_20, tools.lemma_20_at_one),
     Claim("Lemma 21", "The Fourier transform of the loss", _H, "lemma-21", tools.lemma_21),
     Claim("Theorem 22", "The tail-index estimator", "appendix_i_tail_index", "theorem-22",
-          networks.theorem_22),
-    Claim("Table 1", "Sizes of the networks", "04_nets", "table-1", networks.table_1),
+          empirical.theorem_22),
+    Claim("Table 1", "Sizes of the networks", "04_nets", "table-1", empirical.table_1),
     Claim("Figure 1", "A V shape in the median gap", "03_synthetic",
           "the-finding", figures.figure_1, measured=True),
     Claim("Figure 2", "Accuracy against the tail index", "04_nets", "nine-panels",
-          networks.figure_2, measured=True),
+          empirical.figure_2, measured=True),
     Claim("Figure 3", "A V shape in the trimmed mean", "03_synthetic",
           "the-finding", figures.figure_3, measured=True),
 ]

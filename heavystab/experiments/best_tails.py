@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import EVERY_CORE, Progress, Workers
 from heavystab.experiments.synthetic import SyntheticStudy
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import EVERY_CORE, Progress, Workers
 from heavystab.theory.moments import alphas_above
 
 # a = 10^(k/8) and η = 10^(j/4), so that ηa² takes few distinct values, 10^((k + j)/4).

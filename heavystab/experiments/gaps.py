@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heavystab._checks import Array
-from heavystab.experiments.store import Result, seed_for
+from heavystab.runs.store import Result, seed_for
 from heavystab.theory.law import Law
-from heavystab.theory.sgd import HeavyTailedSGD
+from heavystab.theory.sgd import HeavyTailedSGD, decomposed_law
 from heavystab.theory.spectrum import Spectrum
 
 Cell = tuple[float, float]  # the range a and the tail index α
@@ -79,7 +79,7 @@ class TrainingSet:
             scaled = spectrum.scaled(a)
             if self.eta * scaled.values[-1] < 2:
                 sgd = HeavyTailedSGD(alpha, self.noise, self.eta, self.steps)
-                yield (a, alpha), sgd._law(scaled, np.zeros(self.d))
+                yield (a, alpha), decomposed_law(sgd, scaled, np.zeros(self.d))
 
     def _result(self, gaps: dict[Cell, float]) -> Result:
         return {"gaps": [gaps.get(cell) for cell in self.cells]}

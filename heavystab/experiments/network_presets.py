@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-MODELS = ("fcn4", "fcn6", "cnn")
-# Table 2: the least and the greatest η/b for each model.
+from heavystab.nets.architectures import FULL_WIDTH, MODELS
+
+NAMES = ("quick", "laptop", "paper")
+# Table 2: the least and the greatest η/b, for each of the MODELS in turn.
 RATIOS = {
     "mnist": ((5e-5, 1.14e-2), (5e-5, 8.8e-3), (1e-5, 6.35e-3)),
     "cifar10": ((5e-5, 2.7e-3), (2.5e-5, 4e-3), (1e-5, 1.5e-3)),
@@ -31,30 +33,30 @@ _LAPTOP_RATES: dict[str, tuple[tuple[float, ...], ...]] = {
         (0.01, 0.016, 0.02, 0.025, 0.032, 0.04, 0.05, 0.0561, 0.063),
     ),
 }
-_QUICK_RATES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+QUICK_RATES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 
 def stated(family: str) -> dict[str, Any]:
     """Return the settings that the paper gives for a data set."""
     nll, accuracy = (1e-2, 0.99) if family == "cifar100" else (5e-5, 1.0)
     rule = {"target_nll": nll, "target_accuracy": accuracy}
-    return {"width": 2048, "batch_sizes": (50, 100), **rule, "average_steps": 1000}
+    return {"width": FULL_WIDTH, "batch_sizes": (50, 100), **rule, "average_steps": 1000}
 
 
 def paper_ratios(family: str, model: str) -> tuple[float, ...]:
     """Return 15 values of η/b that span Table 2. Ten are evenly spaced, to crowd at the top."""
-    low, high = RATIOS[family][MODELS.index(model)]
+    low, high = RATIOS[family][list(MODELS).index(model)]
     both = [*np.geomspace(low, high / 10, 6)[:-1], *np.linspace(high / 10, high, 10)]
     return tuple(float(f"{ratio:.4g}") for ratio in both)
 
 
 def settings(preset: str, family: str, model: str) -> dict[str, Any]:
     """Return a preset. ``family`` is the named data set whose settings are used."""
-    paper, is_cnn, is_mnist = stated(family), model == "cnn", family == "mnist"
+    paper, is_cnn, is_mnist = stated(family), bool(MODELS[model].stages), family == "mnist"
     if preset == "paper":
         return paper | {"lrs": (), "ratios": paper_ratios(family, model), "max_steps": 10**7}
     reduced = paper | {"batch_sizes": (50,), "target_nll": max(paper["target_nll"], 1e-3)}
-    rates = _LAPTOP_RATES[family][MODELS.index(model)]
+    rates = _LAPTOP_RATES[family][list(MODELS).index(model)]
     if preset == "laptop":
         images, steps = (
             (2500, 12_000) if is_cnn else (None, 120_000) if is_mnist else (5000, 30_000)
@@ -64,5 +66,5 @@ def settings(preset: str, family: str, model: str) -> dict[str, Any]:
     if is_cnn:
         return reduced | {"width": 256, "lrs": rates[:8:2], "train_images": 500, "max_steps": 2000}
     if is_mnist:
-        return reduced | {"width": 256, "lrs": _QUICK_RATES, "train_images": 4000}
+        return reduced | {"width": 256, "lrs": QUICK_RATES, "train_images": 4000}
     return reduced | {"width": 128, "lrs": rates[:8], "train_images": 2000, "max_steps": 8000}

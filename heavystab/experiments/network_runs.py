@@ -5,11 +5,11 @@ import time
 from dataclasses import asdict, dataclass
 from typing import ClassVar
 
-from heavystab.experiments.store import Result, key_of, seed_for
-from heavystab.experiments.workplace import Workplace
 from heavystab.nets.checkpoints import Checkpoint
 from heavystab.nets.data import Images
-from heavystab.tails.networks import mean_index, network_tails
+from heavystab.runs.store import Result, key_of, seed_for, spec_of
+from heavystab.runs.workplace import Workplace
+from heavystab.tails.network_index import mean_index, network_tails
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,13 @@ class NetworkRun:
     device: str = "cpu"
     save_weights: bool = False
     skip_below: float = 0.0
+    revision: int = 1
 
     @property
     def own_seed(self) -> int:
         """Leave out the stopping rule and ``skip_below``: runs that differ in them start alike."""
-        return seed_for(self.data, self.model, self.width, self.lr, self.batch_size, self.seed)
+        spec, names = spec_of(self), ("data", "model", "width", "lr", "batch_size", "seed")
+        return seed_for(*(spec[name] for name in names))
 
     def execute(self, place: Workplace) -> Result:
         """Train, average and estimate."""

@@ -1,6 +1,6 @@
 """The experiment of Figure 2: test accuracy against the tail index of trained weights."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -13,10 +13,13 @@ from safetensors.numpy import load_file
 from heavystab import _checks
 from heavystab.experiments import network_presets as presets
 from heavystab.experiments.network_runs import Job, NetworkRun, Probe
-from heavystab.experiments.store import Result, Store
-from heavystab.experiments.sweep import EVERY_CORE, Progress, Workers, sweep
 from heavystab.nets import sources
+from heavystab.nets.architectures import MODELS
 from heavystab.nets.data import Images
+from heavystab.runs import typed
+from heavystab.runs.settings import Launch, Settings, by_preset, setting
+from heavystab.runs.store import Result, Store
+from heavystab.runs.sweep import EVERY_CORE, Progress, Workers, sweep
 
 _SETTINGS = ["dataset", "model", "width", "lr", "batch_size", "seed", "device"]
 _SCORES = [
@@ -24,7 +27,6 @@ _SCORES = [
     *("alpha_cf", "alpha_cf_low", "alpha_cf_high", "layers_not_stable"),
     *("alpha_initial", "dead_share"),
 ]
-_LAYERS = {"fcn4": 5, "fcn6": 7, "cnn": 9}
 
 
 def images_for(preset: str, dataset: str | Path, data_dir: Path | None = None) -> Images:
@@ -50,29 +52,70 @@ def family_of(data: Images) -> str:
     return "cifar100" if data.classes > 30 else "mnist" if len(data.mean) == 1 else "cifar10"
 
 
+def _dataset(name: str, value: Any) -> str | Path:
+    try:
+        return typed.one_of(*sources.NAMED)(name, value)
+    except ValueError as error:
+        path = Path(str(value)).expanduser()
+        if path.suffix or len(path.parts) > 1 or path.is_file():
+            return typed.file(name, value)
+        raise ValueError(f"{error} It can also be the path of an .npz file.") from None
+
+
 @dataclass(frozen=True)
-class NetworkStudy:
+class NetworkInputs(Settings):
+    """The images, and the preset that fills in a study's settings."""
+
+    dataset: str | Path = setting("mnist", _dataset, "mnist, cifar10, cifar100, or an .npz file")
+    preset: str = setting("quick", typed.one_of(*presets.NAMES), "quick, laptop or paper")
+    data_dir: Path | None = setting(
+        None, typed.folder, "the folder for downloads; None is $HEAVYSTAB_DATA, or your cache"
+    )
+
+
+@dataclass(frozen=True)
+class NetworkStudy(Settings):
     """A grid of learning rates, batch sizes and seeds. The defaults are quick FCN4 on MNIST.
 
     Without ``lrs``, each batch size b is tried with the rates b·``ratios``.
     """
 
-    model: str = "fcn4"
-    width: int = 256
-    lrs: tuple[float, ...] = presets.settings("quick", "mnist", "fcn4")["lrs"]
+    model: str = setting("fcn4", typed.one_of(*MODELS), "fcn4, fcn6 or cnn")
+    width: int = by_preset(
+        256, typed.whole(4, 16_384), "units in a hidden layer; a CNN's channels scale by width/2048"
+    )
+    lrs: tuple[float, ...] = by_preset(
+        presets.QUICK_RATES, typed.several(typed.positive), "the learning rates, such as 0.1,0.2"
+    )
     ratios: tuple[float, ...] = ()
-    batch_sizes: tuple[int, ...] = (50,)
-    seed: int = 0
-    repeats: int = 1
-    train_images: int | None = None
-    target_nll: float = 1e-3
-    target_accuracy: float = 1.0
-    max_steps: int = 20_000
-    average_steps: int = 1000
-    device: str = "cpu"
-    save_weights: bool = False
-    checkpoint_seconds: float = 60
-    skip_below: float = 0.0
+    batch_sizes: tuple[int, ...] = by_preset(
+        (50,), typed.several(typed.whole(1, 65_536)), "each rate is tried with each batch size"
+    )
+    seed: int = setting(0, typed.whole(0), "decides every random draw")
+    repeats: int = setting(1, typed.whole(1, 1000), "seeds to run, counting up from seed")
+    train_images: int | None = by_preset(
+        None, typed.whole(2), "at most this many, sampled within each class; None is by preset"
+    )
+    target_nll: float = by_preset(
+        1e-3, typed.positive, "a network has converged below this training loss"
+    )
+    target_accuracy: float = by_preset(
+        1.0, typed.share, "provided that its training accuracy is above this, or is 1"
+    )
+    max_steps: int = by_preset(20_000, typed.whole(1, 10**9), "the step at which to give up")
+    average_steps: int = by_preset(
+        1000, typed.whole(1, 10**7), "further steps, whose iterates are averaged"
+    )
+    device: str = setting(
+        "cpu", typed.one_of("auto", "cpu", "cuda", "mps"), "auto, cpu, cuda or mps", left_out="auto"
+    )
+    save_weights: bool = setting(
+        False, typed.switch, "keep the averaged weights; changing this redoes the runs"
+    )
+    checkpoint_seconds: float = setting(60, typed.positive, "the time between checkpoints")
+    skip_below: float = setting(
+        0, typed.share, "an image whose probabilities err by less skips the backward pass"
+    )
 
     @classmethod
     def from_preset(cls, preset: str, data: Images, model: str, **changes: Any) -> Self:
@@ -90,11 +133,11 @@ class NetworkStudy:
 
     def runs(self, data: Images) -> list[NetworkRun]:
         """Return a run for each seed, batch size and rate."""
-        rule = self.target_nll, self.target_accuracy, self.max_steps, self.average_steps
-        fixed = *rule, self.device, self.save_weights, self.skip_below
+        names = {field.name for field in fields(NetworkRun)} - {"seed"}
+        shared = {name: value for name, value in asdict(self).items() if name in names}
         digest = self.images(data).digest
         return [
-            NetworkRun(digest, self.model, self.width, lr, size, seed, *fixed)
+            NetworkRun(data=digest, lr=lr, batch_size=size, seed=seed, **shared)
             for seed, size in product(range(self.seed, self.seed + self.repeats), self.batch_sizes)
             for lr in self.lrs or [float(f"{size * ratio:.6g}") for ratio in self.ratios]
         ]
@@ -122,7 +165,7 @@ class NetworkStudy:
             {"dataset": data.name, **asdict(run), **result}
             for run, result in zip(runs, results, strict=True)
         ]
-        scores = _SCORES + [f"alpha_layer_{k + 1}" for k in range(_LAYERS[self.model])]
+        scores = _SCORES + [f"alpha_layer_{k + 1}" for k in range(MODELS[self.model].layers)]
         columns = [*_SETTINGS, "status", "steps", "seconds", *scores]
         table = pd.DataFrame(rows, columns=columns + ["weights"] * self.save_weights)
         return table.astype(dict.fromkeys(scores, float))
@@ -154,6 +197,9 @@ class NetworkStudy:
             "test_images": len(data.x_test),
             "runs": runs | {"missing": len(self.runs(data)) - len(results)},
         }
+
+
+PARAMETERS = (NetworkInputs, NetworkStudy, Launch)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -9,17 +10,35 @@ import pandas as pd
 
 from heavystab import _checks
 from heavystab._checks import Array
-from heavystab.experiments.sweep import Progress
 from heavystab.readers.tables import Table, collinear
+from heavystab.runs import typed
+from heavystab.runs.settings import Settings, setting
+from heavystab.runs.sweep import Progress
 from heavystab.theory.bounds import unit_bound
 from heavystab.theory.moments import alphas_above
 from heavystab.theory.neighbours import Neighbours
-from heavystab.theory.sgd import HeavyTailedSGD
+from heavystab.theory.sgd import HeavyTailedSGD, decomposed_law
 from heavystab.theory.spectrum import Spectrum
 from heavystab.theory.stability import greatest_change
 
 MOST_FEATURES = 1000  # a change in the law takes about 300 matrices of this size
 _SUSPECTS = 4  # rows by each of two measures of influence
+
+
+@dataclass(frozen=True)
+class TableSettings(Settings):
+    """The parameters of ``05_your_data``."""
+
+    data: Path | None = setting(
+        None, typed.file, "a CSV, TSV, .xlsx or .npy file; None is the diabetes data"
+    )
+    target: str | None = setting(
+        None, typed.column, "the column of labels; None gives a file zero labels, as in the paper"
+    )
+    standardise: bool = setting(True, typed.switch, "whether to centre and scale each column")
+
+
+PARAMETERS = (TableSettings,)
 
 
 def diabetes(target: str | None = None) -> Table:
@@ -108,7 +127,7 @@ def study(
     if min(alphas) < 2 and min(alphas) <= p:
         _checks.refuse("alphas", min(alphas), f"above p = {p:g}, or 2, for the loss to be finite")
     algorithms = [HeavyTailedSGD(alpha, noise, eta) for alpha in sorted(alphas)]
-    laws = [sgd._law(split.spectrum, np.zeros(split.X.shape[1])) for sgd in algorithms]
+    laws = [decomposed_law(sgd, split.spectrum, np.zeros(split.X.shape[1])) for sgd in algorithms]
     train = np.array([law.loss(split.X, split.y, p).mean() for law in laws])
     test = np.array([law.loss(split.X_test, split.y_test, p).mean() for law in laws])
 

@@ -14,9 +14,11 @@ import pandas as pd
 from heavystab import _checks
 from heavystab._checks import Array
 from heavystab.experiments.gaps import Cell, ExactGaps, SampledGaps
-from heavystab.experiments.store import Store, digest, spec_of
 from heavystab.experiments.summaries import summarise
-from heavystab.experiments.sweep import EVERY_CORE, Progress, Workers, sweep
+from heavystab.runs import typed
+from heavystab.runs.settings import Launch, Settings, by_preset, setting
+from heavystab.runs.store import Store, digest, spec_of
+from heavystab.runs.sweep import EVERY_CORE, Progress, Workers, sweep
 
 Maker = Callable[..., SampledGaps | ExactGaps]
 
@@ -31,29 +33,43 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class SyntheticStudy:
+class SyntheticLaunch(Launch):
+    """What ``03_synthetic`` takes besides the study's own settings."""
+
+    preset: str = setting("quick", typed.one_of(*_PRESETS), "quick, laptop or paper")
+
+
+@dataclass(frozen=True)
+class SyntheticStudy(Settings):
     """A grid of dimensions, ranges and tail indices. The defaults are the paper's settings.
 
     The paper gives no grid for a or α, and no start. These ranges double up to the last one that
     converges at its step size, and the start is zero.
     """
 
-    dims: tuple[int, ...] = (100, 250)
-    ranges: tuple[float, ...] = (1.0, 2.0, 4.0, 8.0)
-    alphas: tuple[float, ...] = tuple(k / 10 for k in range(11, 21))
-    eta: float = 0.1
-    steps: int = 3000
-    noise: float = 0.1
-    p: float = 1.0
-    population: int = 100_000
-    n: int = 1000
-    repeats: int = 200  # for Figure 1's quartiles
-    mean_repeats: int = 500  # for Figure 3's trimmed mean
-    exact_sets: int = 25
-    test_points: int = 2000
-    seed: int = 0
+    dims: tuple[int, ...] = by_preset(
+        (100, 250), typed.several(typed.whole(1, 4000)), "the dimensions d, such as 100,250"
+    )
+    ranges: tuple[float, ...] = by_preset(
+        (1.0, 2.0, 4.0, 8.0), typed.several(typed.positive), "the ranges a of the entries"
+    )
+    alphas: tuple[float, ...] = by_preset(
+        tuple(k / 10 for k in range(11, 21)), typed.several(typed.tail_index), "the tail indices"
+    )
+    eta: float = by_preset(0.1, typed.positive, "the step size")
+    steps: int = by_preset(3000, typed.whole(1), "steps of the recursion")
+    noise: float = by_preset(0.1, typed.positive, "the multiple of the identity that is Σ")
+    p: float = by_preset(1.0, typed.positive, "the power in the loss")
+    population: int = by_preset(100_000, typed.whole(1), "rows in the population")
+    n: int = by_preset(1000, typed.whole(1), "rows in a training set")
+    repeats: int = by_preset(200, typed.whole(1, 10**5), "training sets behind the quartiles")
+    mean_repeats: int = by_preset(500, typed.whole(1, 10**5), "those behind the trimmed mean")
+    exact_sets: int = by_preset(25, typed.whole(0), "those behind the exact mean; 0 leaves it out")
+    test_points: int = by_preset(2000, typed.whole(1), "population rows for each exact gap")
+    seed: int = setting(0, typed.whole(0), "decides every random draw")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if min(self.alphas) < _LEAST_ALPHA:
             _checks.refuse("alphas", min(self.alphas), f"between {_LEAST_ALPHA} and 2")
         if self.exact_sets == 1:
@@ -158,6 +174,9 @@ class SyntheticStudy:
             known[key].update(zip(run.cells, result["gaps"], strict=True))
         gaps = np.array([[known[key][cell] for cell in grid] for key in keys], dtype=float)
         return gaps.reshape(len(self.dims), repeats, len(grid))
+
+
+PARAMETERS = (SyntheticLaunch, SyntheticStudy)
 
 
 def mean_and_error(gaps: Array) -> tuple[float, float]:

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types, uint64
+from numba import extending, njit, types, uint64
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 BLOCK = 64  # eight AVX2 registers, half of those that there are
 _TILE = 48  # inputs whose blocks stay in the first-level cache while every image uses them
 _LANES = 8  # running sums of a dot product
 _INT, _FUSED = ir.IntType(32), ["contract"]
+intrinsic: Any = extending.intrinsic  # its callers leave out the first argument
 
 
 class _Block(types.Type):

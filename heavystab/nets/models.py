@@ -2,15 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from itertools import pairwise
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-# The CNN's channels at full width. Each stage ends with a 2×2 maximum.
-STAGES = ((64,), (128,), (256, 256), (512, 512), (512, 512))
-FULL_WIDTH = 2048
+from heavystab.nets.architectures import MODELS, Shape
 
 
 class Network(ABC):
@@ -42,10 +39,9 @@ def build(
     model: str, width: int, shape: tuple[int, ...], classes: int, generator: torch.Generator
 ) -> Network:
     """Return ``fcn4``, ``fcn6`` or ``cnn`` for images of shape (channels, height, width)."""
-    if model == "cnn":
-        return Convolutional(width, shape, classes, generator)
-    hidden = [width] * int(model.removeprefix("fcn"))
-    return FullyConnected([math.prod(shape), *hidden, classes], generator)
+    shapes, windows = MODELS[model].shapes(width, shape, classes)
+    weights = [_drawn(each, generator) for each in shapes]
+    return Convolutional(weights, windows) if windows else FullyConnected(weights)
 
 
 def class_error(logits: Tensor, labels: Tensor, skip_below: float) -> Tensor:
@@ -57,17 +53,20 @@ def class_error(logits: Tensor, labels: Tensor, skip_below: float) -> Tensor:
     return error
 
 
-def _linear(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
-    """Draw a weight as ``torch.nn.Linear`` does."""
-    return torch.empty(outputs, inputs).uniform_(-(inputs**-0.5), inputs**-0.5, generator=generator)
+def _drawn(shape: Shape, generator: torch.Generator) -> Tensor:
+    """Draw a matrix as ``torch.nn.Linear`` does, and a convolution as VGG does."""
+    weight, (outputs, inputs, *kernel) = torch.empty(shape), shape
+    if not kernel:
+        return weight.uniform_(-(inputs**-0.5), inputs**-0.5, generator=generator)
+    weight.normal_(0, math.sqrt(2 / (9 * outputs)), generator=generator)
+    return weight.to(memory_format=torch.channels_last)
 
 
 class FullyConnected(Network):
     """FCN4 and FCN6."""
 
-    def __init__(self, sizes: list[int], generator: torch.Generator) -> None:
-        """``sizes`` runs from the inputs to the classes."""
-        self.weights = [_linear(inputs, outputs, generator) for inputs, outputs in pairwise(sizes)]
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.weights = weights
 
     def hidden(self, images: Tensor) -> list[Tensor]:
         """Return the output of each hidden layer."""
@@ -90,30 +89,13 @@ class FullyConnected(Network):
 class Convolutional(Network):
     """The VGG11-like network, with its channels scaled by ``width`` / 2048."""
 
-    def __init__(
-        self, width: int, shape: tuple[int, ...], classes: int, generator: torch.Generator
-    ) -> None:
-        """Images smaller than 32×32, such as MNIST's, skip the first maximum."""
-        channels, *sides = shape
-        self.weights = []
-        self._pools: list[list[int]] = []
-        for number, stage in enumerate(STAGES):
-            for full in stage:
-                outputs = max(2, round(full * width / FULL_WIDTH))
-                weight = torch.empty(outputs, channels, 3, 3)
-                weight.normal_(0, math.sqrt(2 / (9 * outputs)), generator=generator)
-                self.weights.append(weight.to(memory_format=torch.channels_last))
-                self._pools.append([1, 1])
-                channels = outputs
-            if number or min(sides) >= 32:
-                self._pools[-1] = [min(2, side) for side in sides]
-                sides = [max(1, side // 2) for side in sides]
-        self.weights.append(_linear(channels * math.prod(sides), classes, generator))
+    def __init__(self, weights: list[Tensor], windows: list[list[int]]) -> None:
+        self.weights, self._windows = weights, windows
 
     def hidden(self, images: Tensor) -> list[Tensor]:
         """Pool before the ReLU. The two commute, and the ReLU then has a quarter of the work."""
         outputs = [images.to(memory_format=torch.channels_last)]
-        for weight, pool in zip(self.weights, self._pools, strict=False):
+        for weight, pool in zip(self.weights, self._windows, strict=False):
             response = functional.conv2d(outputs[-1], weight, padding=1)
             pooled = response if pool == [1, 1] else functional.max_pool2d(response, pool)
             outputs.append(pooled.relu_())

@@ -1,11 +1,19 @@
-"""Internal: what the chapters need to read parameters, show progress, plot and save."""
+"""Internal: what the chapters need to read parameters, show progress, plot and save.
 
-from heavystab.experiments.manifest import stored_results
+Any other helper is reached through the name of its module, as in ``nb.examples.extremal``. That
+module is loaded when it is first used, so a chapter waits only for what it needs.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
 from heavystab.notebook.display import colour, figure, literal, say, show, source, table
-from heavystab.notebook.output import Output, command
 from heavystab.notebook.parameters import Parameters, require_finite_loss
-from heavystab.notebook.progress import announce, progress
 from heavystab.notebook.slider import slider
+from heavystab.runs.manifest import stored_results
+from heavystab.runs.output import Output, command
+from heavystab.runs.progress import announce, progress, tell
 
 __all__ = [
     "Output",
@@ -23,4 +31,12 @@ __all__ = [
     "source",
     "stored_results",
     "table",
+    "tell",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    for package in ("notebook", "claims", "experiments", "tails", "theory", "nets"):
+        if not name.startswith("_") and find_spec(module := f"heavystab.{package}.{name}"):
+            return import_module(module)
+    raise AttributeError(f"nb has no helper or module {name!r}")

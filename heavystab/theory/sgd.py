@@ -173,6 +173,11 @@ class HeavyTailedSGD:
         return Law(self.alpha, self._sigma, spectrum, flow, start)
 
 
+def decomposed_law(sgd: HeavyTailedSGD, spectrum: Spectrum, start: Array) -> Law:
+    """Return the law for a problem that is already decomposed, with no check of the arguments."""
+    return sgd._law(spectrum, start)
+
+
 def require_algorithm(sgd: object) -> None:
     """Raise unless the argument ``sgd`` is an algorithm."""
     if not isinstance(sgd, HeavyTailedSGD):

@@ -8,6 +8,7 @@ import nbformat
 import pytest
 import yaml
 from project import CHAPTERS, NOTEBOOKS, ROOT
+from refresh_notebooks import parameters_cell
 
 pytestmark = pytest.mark.parametrize("name", CHAPTERS)
 
@@ -50,8 +51,11 @@ def test_the_parameters_cell_is_declared_before_it_and_read_after_it(name):
         return
     (index,) = [i for i, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", [])]
     assigned = [statement.targets[0].id for statement in ast.parse(cells[index].source).body]
-    declared = re.findall(r'"(.*?)"', cells[index - 1].source.split("nb.Parameters(")[1])
-    assert sorted(" ".join(declared).split()) == sorted(assigned)
+    if from_the_study := parameters_cell(cells[index - 1].source):
+        assert cells[index].source == from_the_study, f"run: make notebooks ONLY={name}"
+    else:
+        declared = re.findall(r'"(.*?)"', cells[index - 1].source.split("nb.Parameters(")[1])
+        assert sorted(" ".join(declared).split()) == sorted(assigned)
     assert "parameters.read(globals())" in cells[index + 1].source
 
 

@@ -9,13 +9,13 @@ import pytest
 from project import has_ended, wait_until
 
 from heavystab.experiments import network_presets as presets
-from heavystab.experiments.manifest import caption, stored_results
+from heavystab.experiments.figure2 import findings
 from heavystab.experiments.networks import NetworkStudy, saved_weights
-from heavystab.experiments.panels import findings
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers
 from heavystab.nets.checkpoints import Checkpoint
-from heavystab.tails.networks import mean_index
+from heavystab.runs.manifest import caption, stored_results
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers
+from heavystab.tails.network_index import mean_index
 
 SMALL = NetworkStudy(width=32, lrs=(1e4, 0.1), max_steps=200, average_steps=10)
 

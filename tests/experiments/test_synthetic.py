@@ -10,10 +10,10 @@ import heavystab as hs
 from heavystab.claims.figures import heavier_tails_help
 from heavystab.experiments.best_tails import best_tails
 from heavystab.experiments.gaps import ExactGaps, SampledGaps, mean_losses
-from heavystab.experiments.manifest import caption, stored_results
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers
 from heavystab.experiments.synthetic import SyntheticStudy
+from heavystab.runs.manifest import caption, stored_results
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers
 
 SMALL = SyntheticStudy(
     dims=(6,),

@@ -36,7 +36,7 @@ def test_the_kernels_are_the_three_matrix_products(images, inputs, outputs):
     assert kernels.forward(rows, outputs, x)[:, :outputs] == pytest.approx(x @ weight.T, abs=1e-12)
     back = kernels.backward(rows, outputs, x, kernels.padded(error.T), 0.5)
     assert back == pytest.approx(error @ weight * (x != 0), abs=1e-12)
-    assert rows[:, :outputs].T == pytest.approx(weight - 0.5 * error.T @ x, abs=1e-12)
+    assert rows[:, :outputs] == pytest.approx(weight.T - 0.5 * x.T @ error, abs=1e-12)
     assert not rows[:, outputs:].any()
 
 

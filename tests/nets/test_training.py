@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -22,7 +24,8 @@ def few(mnist):
 
 
 def network(*sizes):
-    return models.FullyConnected(list(sizes or (784, 64, 64, 10)), torch.Generator().manual_seed(0))
+    generator, shapes = torch.Generator().manual_seed(0), pairwise(sizes or (784, 64, 64, 10))
+    return models.FullyConnected([models._drawn(shape[::-1], generator) for shape in shapes])
 
 
 def trained(model, data, checkpoint=None, **changes):

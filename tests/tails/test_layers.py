@@ -7,7 +7,7 @@ from torch import nn
 
 import heavystab as hs
 from heavystab.tails.controls import scale_controls
-from heavystab.tails.networks import network_tails
+from heavystab.tails.network_index import network_tails
 
 KERNELS = hs.sample_stable(1.2, (64, 64), 9, rng=5).reshape(64, 64, 3, 3)
 HIDDEN = hs.sample_stable(1.4, 4096, 32, rng=6)

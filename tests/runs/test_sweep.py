@@ -9,15 +9,15 @@ import pytest
 from project import has_ended, wait_until
 from toys import Square
 
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers, sweep
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers, sweep
 
 SCRIPT = """
 import signal, sys
 from pathlib import Path
 from toys import Square
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers, sweep
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers, sweep
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 runs = [Square(k, pause=0.05) for k in range(60)]
 results = sweep(runs, Store(Path(sys.argv[1])), workers=Workers(2))

@@ -1,18 +1,20 @@
-"""The folder in which a notebook leaves its results."""
+"""The folder in which a study leaves its results."""
 
 import json
 import os
 import re
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from heavystab._files import replacing
-from heavystab.experiments.store import Store
-from heavystab.notebook.progress import announce
+from heavystab.runs.progress import tell
+from heavystab.runs.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Output:
@@ -25,6 +27,8 @@ class Output:
     def __init__(self, out: Path) -> None:
         self._shown = out
         self._folder = Path(os.environ.get("HEAVYSTAB_WORKDIR", ""), out)
+        if self._folder.is_file():
+            raise NotADirectoryError(f"out must be a folder, but {out} is a file: choose another")
         self._written: dict[str, None] = {}
         self.store = Store(self._folder)
 
@@ -44,15 +48,15 @@ class Output:
         with replacing(self._path("manifest.json")) as scratch:
             scratch.write_text(json.dumps(made, indent=2) + "\n")
 
-    def save_figure(self, figure: Figure, name: str) -> None:
+    def save_figure(self, figure: "Figure", name: str) -> None:
         """Write a figure as PNG and as PDF."""
         for kind in ("png", "pdf"):
             with replacing(self._path(f"{name}.{kind}")) as scratch:
                 figure.savefig(scratch, format=kind, dpi=200)
 
     def report(self) -> None:
-        """Say what was written, in the notebook and in the terminal."""
-        announce("\n".join(f"Wrote {(self._shown / name).as_posix()}" for name in self._written))
+        """Say what was written. That is for whoever ran the study, so it stays out of the page."""
+        tell("\n".join(f"Wrote {(self._shown / name).as_posix()}" for name in self._written))
 
     def _path(self, name: str) -> Path:
         self._written[name] = None

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import product
 
 from heavystab.claims.evidence import Evidence, equal
-from heavystab.experiments.network_presets import MODELS
-from heavystab.experiments.panels import findings, stored_panels
+from heavystab.experiments.figure2 import findings, stored_panels
+from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.tails.mohammadi import inverse_index
 from heavystab.theory import printed
@@ -30,15 +30,10 @@ def theorem_22() -> Iterator[Evidence]:
 
 def table_1() -> Iterator[Evidence]:
     """Count the weights of the networks that we train, at full width."""
-    import torch
-
-    from heavystab.nets.models import FULL_WIDTH, build
-
     for name, counts in printed.TABLE_1.items():
-        for model, count in zip(MODELS, counts, strict=True):
-            with torch.device("meta"):  # shapes without values
-                weights = build(model, FULL_WIDTH, *_SHAPES[name], torch.Generator()).weights
-            total = sum(weight.numel() for weight in weights)
+        for (model, architecture), count in zip(MODELS.items(), counts, strict=True):
+            shapes, _ = architecture.shapes(FULL_WIDTH, *_SHAPES[name])
+            total = sum(map(math.prod, shapes))
             yield equal(f"{model.upper()} on {NAMED[name][0]}", total, count, 0)
 
 

@@ -8,32 +8,41 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from heavystab.experiments.sweep import Progress
+from heavystab.runs.sweep import Progress
 
 
-def _terminal() -> TextIO:
-    """Return the standard error of whatever started the kernel.
+def watched() -> TextIO:
+    """Return the stream that whoever runs the study is watching.
 
-    Not its standard output: ``papermill … > run.ipynb`` writes the notebook there. And where the
-    kernel copies descriptor 2 into the cell, ``fileno`` names the original, which it does not copy.
+    Under a Jupyter server, which sets this variable, that is the page. Otherwise it is the standard
+    error of whatever started the kernel, and not its standard output: ``papermill … > run.ipynb``
+    writes the notebook there. Where the kernel copies descriptor 2 into the cell, ``fileno`` names
+    the original, which it does not copy.
     """
+    if "JPY_SESSION_NAME" in os.environ:
+        return sys.stderr
     try:
         return open(sys.stderr.fileno(), "w", buffering=1, errors="replace", closefd=False)
     except OSError:
         return sys.__stderr__ or sys.stderr
 
 
+def tell(text: str) -> None:
+    """Print for whoever runs the study, and not for the book's readers."""
+    print(f"\n{text}", file=watched(), flush=True)
+
+
 def announce(text: str) -> None:
     """Print in the notebook, and also in the terminal."""
     print(text)
-    print(f"\n{text}", file=_terminal(), flush=True)
+    if "JPY_SESSION_NAME" not in os.environ:
+        tell(text)
 
 
 @contextmanager
 def progress(label: str) -> Iterator[Progress]:
     """Yield a callback that draws a bar for each sweep that has work to do."""
-    # A Jupyter server sets this variable. Its user watches the page, not the server's terminal.
-    stream = sys.stderr if "JPY_SESSION_NAME" in os.environ else _terminal()
+    stream = watched()
     bars: list[tqdm] = []
 
     def report(done: int, total: int) -> None:

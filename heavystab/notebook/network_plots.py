@@ -1,8 +1,7 @@
-"""Figures of tail indices: those of trained networks, and those of a model's layers."""
+"""Figure 2: the accuracy of trained networks against their tail index."""
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
@@ -10,8 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from heavystab.notebook.display import figure
-
-_MOST_LABELS = 80
 
 
 def accuracy_panel(ax: Axes, results: pd.DataFrame, small: bool = False) -> Axes:
@@ -59,27 +56,4 @@ def panels_figure(panels: dict[str, tuple[pd.DataFrame, dict[str, Any]]]) -> Fig
         r"estimated tail index $\hat\alpha$ (heavier to the left); colour is η / b", size=10
     )
     fig.supylabel("test accuracy", size=10)
-    return fig
-
-
-def layers_figure(layers: pd.DataFrame) -> Figure:
-    """Draw both estimates for each layer. A hollow point has a warning."""
-    rows, labelled = np.arange(len(layers)), len(layers) <= _MOST_LABELS
-    fig, ax = figure(height=1.5 + 0.24 * min(len(layers), _MOST_LABELS))
-    warned = (layers["warnings"] != "").to_numpy()
-    for shift, color, label, columns in (
-        (-0.15, "C0", "cf", ["alpha", "low", "high"]),
-        (0.15, "C1", "the paper's method", ["mohammadi", "mohammadi_low", "mohammadi_high"]),
-    ):
-        alpha, low, high = layers[columns].to_numpy().T
-        ax.hlines(rows + shift, low, high, color=color, linewidth=1, label=label)
-        faces = np.where(warned, "white", color)
-        ax.scatter(alpha, rows + shift, s=20, c=faces, edgecolors=color, zorder=2)
-    if labelled:
-        names = [name if len(name) <= 40 else f"…{name[-39:]}" for name in layers["layer"]]
-        ax.set_yticks(rows, names, size=8, parse_math=False)
-    else:
-        ax.set_ylabel("layer, as a row of results.csv from 0")
-    ax.set(ylim=(len(layers) - 0.5, -0.5), xlabel="α, with 95% interval; hollow if warned")
-    fig.legend(loc="outside upper center", ncols=2)
     return fig

@@ -8,8 +8,8 @@ from typing import Any
 
 import loky
 
-from heavystab.experiments.processes import in_processes
-from heavystab.experiments.store import Finished, Result, Run, Store
+from heavystab.runs.processes import in_processes
+from heavystab.runs.store import Finished, Result, Run, Store
 
 Progress = Callable[[int, int], None]  # called with the runs finished and the runs in all
 
@@ -25,7 +25,7 @@ class Workers:
         """Return how many runs can be in flight."""
         if self.scheduler is None:
             return self.count or loky.cpu_count()
-        from heavystab.experiments.cluster import threads
+        from heavystab.runs.cluster import threads
 
         return threads(self.scheduler)
 
@@ -35,7 +35,7 @@ class Workers:
         """Yield each run with its result as it finishes. ``shared`` travels once to each worker."""
         if self.scheduler is None:
             return in_processes(runs, self.count, shared, checkpoints)
-        from heavystab.experiments.cluster import on_cluster
+        from heavystab.runs.cluster import on_cluster
 
         return on_cluster(runs, self.scheduler, shared)
 

@@ -11,9 +11,9 @@ from project import BIN, NOTEBOOKS, ROOT, environment, run, wait_until
 from toys import Counted, Square
 
 from heavystab.experiments.networks import NetworkStudy
-from heavystab.experiments.store import Store
-from heavystab.experiments.sweep import Workers, sweep
 from heavystab.experiments.synthetic import SyntheticStudy
+from heavystab.runs.store import Store
+from heavystab.runs.sweep import Workers, sweep
 
 LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 

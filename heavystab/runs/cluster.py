@@ -8,8 +8,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from heavystab.experiments.store import Finished, Result, Run, key_of
-from heavystab.experiments.workplace import Workplace
+from heavystab.runs.store import Finished, Result, Run, key_of
+from heavystab.runs.workplace import Workplace
 
 try:
     import distributed

@@ -12,8 +12,8 @@ from typing import Any
 import loky
 from loky.backend import get_context
 
-from heavystab.experiments.store import Finished, Result, Run
-from heavystab.experiments.workplace import Workplace
+from heavystab.runs.store import Finished, Result, Run
+from heavystab.runs.workplace import Workplace
 
 # Sums depend on how threads split them, so every run gets exactly one.
 ONE_THREAD = dict.fromkeys(

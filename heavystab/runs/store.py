@@ -19,7 +19,8 @@ class Run(Protocol):
     """A frozen dataclass whose fields decide its result.
 
     A field at its default is left out of the key. So a later release can add a field without
-    orphaning stored runs, provided that no default ever changes.
+    orphaning stored runs, provided that no default ever changes. The field ``revision``, which
+    defaults to 1, is the one to raise when the same settings come to give another result.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -43,9 +44,12 @@ def seed_for(*identity: object) -> int:
 
 
 def spec_of(run: Run) -> dict[str, Any]:
-    """Return the fields that identify a run."""
-    values = ((field, getattr(run, field.name)) for field in dataclasses.fields(run))
-    return {field.name: value for field, value in values if value != field.default}
+    """Return the fields that identify a run, coerced so that 1 and 1.0 name the same one."""
+    return {
+        field.name: field.type(value) if field.type in (int, float) else value
+        for field in dataclasses.fields(run)
+        if (value := getattr(run, field.name)) != field.default
+    }
 
 
 def key_of(run: Run) -> str:

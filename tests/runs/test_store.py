@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 from toys import Square
 
-from heavystab.experiments.store import Store, seed_for
+from heavystab.runs.store import Store, seed_for
 
 
 @pytest.fixture

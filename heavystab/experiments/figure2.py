@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from heavystab.experiments.manifest import stored_results
-from heavystab.experiments.network_presets import MODELS
+from heavystab.nets.architectures import MODELS
 from heavystab.nets.sources import NAMED
+from heavystab.runs.manifest import stored_results
 
 
 @dataclass(frozen=True)
