@@ -106,7 +106,7 @@ class Probe:
 
         from heavystab.nets import devices, models, stepping
 
-        kind, cards = devices.available(self.device)
+        kind, cards, note = devices.usable(self.device)
         seconds = []
         with devices.using(kind) as device:
             model = models.build(
@@ -117,6 +117,7 @@ class Probe:
                 rows = torch.arange(size, device=device)
                 images = torch.randn(size, *self.shape, device=device)
                 step = stepping.stepper(model, images, rows % self.classes, 1e-6, size)
+                step(rows)  # compiles
                 best, deadline = math.inf, time.perf_counter() + 0.3
                 while (started := time.perf_counter()) < deadline or best == math.inf:
                     for _ in range(3):
@@ -125,4 +126,4 @@ class Probe:
                     best = min(best, (time.perf_counter() - started) / 3)
                 seconds.append(best)
             name = devices.card_name(device)
-        return {"device": kind, "name": name, "cards": cards, "step_seconds": seconds}
+        return {"device": kind, "name": name, "cards": cards, "note": note, "step_seconds": seconds}

@@ -7,7 +7,7 @@ import torch
 
 
 def available(wanted: str) -> tuple[str, int]:
-    """Return the kind of device to use, and how many cards of it there are."""
+    """Return the kind of device and how many cards it has. MPS is taken only when asked for."""
     cards = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     present = [kind for kind, count in cards.items() if count] + ["cpu"]
     if wanted not in ("auto", *present):
@@ -15,8 +15,32 @@ def available(wanted: str) -> tuple[str, int]:
             f"device is {wanted}, but torch {torch.__version__} finds no such device here. Use "
             f"{' or '.join(present)}, or check the driver and the build of torch"
         )
-    kind = present[0] if wanted == "auto" else wanted
+    kind = ("cuda" if cards["cuda"] else "cpu") if wanted == "auto" else wanted
     return kind, cards.get(kind, 0)
+
+
+def usable(wanted: str) -> tuple[str, int, str]:
+    """Return what :func:`available` does once each card has run a kernel, and a note if one cannot.
+
+    torch counts a card even if the driver is too old for it, or its build has no code for the card.
+    """
+    kind, cards = available(wanted)
+    try:
+        for card in range(cards):
+            _try_a_kernel(torch.device(kind, card))
+    except (RuntimeError, AssertionError) as error:  # the second is a build without CUDA
+        cause = str(error).strip().partition("\n")[0]
+        fault = f"torch {torch.__version__} cannot run a kernel on {kind}:{card} ({cause})"
+        remedy = "update the driver, or install a build of torch that supports the card"
+        if wanted != "auto":
+            raise ValueError(f"device is {wanted}, but {fault}. Use cpu, or {remedy}") from None
+        return "cpu", 0, f"Using the CPU, because {fault}. To use the card, {remedy}."
+    return kind, cards, ""
+
+
+def _try_a_kernel(device: torch.device) -> None:
+    ones = torch.ones(8, 8, device=device)
+    (ones @ ones).relu().sum().item()
 
 
 def card_name(device: torch.device) -> str:

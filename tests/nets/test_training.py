@@ -153,3 +153,30 @@ def test_an_absent_device_is_an_error_and_auto_takes_the_best(monkeypatch):
         devices.available("cuda")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     assert devices.available("auto") == ("cuda", 3)
+
+
+def test_mps_is_taken_only_when_asked_for(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    assert (devices.available("auto"), devices.available("mps")) == (("cpu", 0), ("mps", 1))
+
+
+def test_a_card_that_cannot_run_a_kernel_is_passed_over_with_a_note_or_refused(monkeypatch):
+    def second_card_fails(device):
+        if device.index == 1:
+            raise RuntimeError("CUDA error: no kernel image is available\nand more")
+
+    monkeypatch.setattr(devices, "_try_a_kernel", second_card_fails)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert devices.usable("auto") == ("cuda", 1, "")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    kind, cards, note = devices.usable("auto")
+    assert (kind, cards) == ("cpu", 0) and "cuda:1 (CUDA error: no kernel image is" in note
+    with pytest.raises(ValueError, match=r"device is cuda, but .* no kernel image .* Use cpu"):
+        devices.usable("cuda")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no card")
+def test_the_trial_kernel_really_fails_without_a_card(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert devices.usable("auto")[2].startswith("Using the CPU, because torch")
