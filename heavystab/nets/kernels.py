@@ -116,9 +116,16 @@ def padded(weight: np.ndarray) -> np.ndarray:
     return rows
 
 
+def _compiled(kernel: Any) -> Any:
+    try:
+        return njit(kernel, nogil=True, cache=True)
+    except RuntimeError:  # no folder can be written, so each process compiles for itself
+        return njit(kernel, nogil=True)
+
+
 # Unsigned indices spare Numba's test for negative ones. The lists of active inputs are filled
 # without a branch: each entry is written, and is kept only if it is not zero.
-@njit(nogil=True)
+@_compiled
 def forward(weight: np.ndarray, outputs: int, x: np.ndarray) -> np.ndarray:
     """Return x @ weight, padded like the weight."""
     images, (inputs, stride) = len(x), weight.shape
@@ -149,7 +156,7 @@ def forward(weight: np.ndarray, outputs: int, x: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(nogil=True)
+@_compiled
 def backward(
     weight: np.ndarray, outputs: int, x: np.ndarray, error: np.ndarray, rate: float
 ) -> np.ndarray:
