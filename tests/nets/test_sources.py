@@ -7,7 +7,7 @@ import pickle
 import struct
 import tarfile
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -25,15 +25,22 @@ def md5(content):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Serves ``files`` under /good/, half of each under /half/, and 403 for anything else."""
+    """Serves ``files`` under /good/, half of each under /half/, and 403 for anything else.
+
+    Under /silent/ it begins an answer, and then waits for the client to hang up.
+    """
     files, asked = {}, []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
             _, mirror, name = self.path.split("/")
-            self.send_response(200 if mirror in {"good", "half"} else 403)
+            self.send_response(200 if mirror in {"good", "half", "silent"} else 403)
             self.end_headers()
+            if mirror == "silent":
+                self.connection.settimeout(None)
+                self.rfile.read()
+                return
             self.wfile.write(files[name][: None if mirror == "good" else len(files[name]) // 2])
 
         do_HEAD = do_GET
@@ -42,7 +49,7 @@ def server(monkeypatch):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://127.0.0.1:{http.server_port}", files, asked
         http.shutdown()
@@ -71,6 +78,19 @@ def test_mnist_comes_from_the_next_mirror_and_only_once(
     assert np.array_equal(data.x_train.reshape(6, -1), PIXELS[:, :784])
     server[2].clear()
     assert sources.load("mnist", tmp_path).digest == data.digest and not server[2]
+
+
+def test_a_silent_mirror_gives_way_and_the_user_sees_size_place_and_progress(
+    mnist_mirrors, tmp_path, monkeypatch, capsys
+):
+    mnist_mirrors("silent", "good")
+    monkeypatch.setattr(sources, "_PATIENCE", 3)
+    assert sources.load("mnist", tmp_path).y_test.tolist() == LABELS
+    shown = capsys.readouterr()
+    assert shown.err.count("Downloading MNIST (about 12 MB)") == 2 and "timed out" in shown.err
+    assert f"/good/ to {tmp_path / 'MNIST' / 'raw'}" in shown.err and "B/s" in shown.err
+    sources.load("mnist", tmp_path)
+    assert capsys.readouterr() == ("", "") and not shown.out
 
 
 @pytest.mark.parametrize("mirror", ["forbidden", "half"])
