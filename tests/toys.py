@@ -23,6 +23,39 @@ class Square:
         return {"square": self.number**2, "shared": place.shared, "process": os.getpid()}
 
 
+@dataclass(frozen=True)
+class Waiting:
+    """Leaves its process's id in a folder, and waits until the file ``go`` is there too."""
+
+    kind: ClassVar[str] = "waiting"
+    folder: str
+
+    def execute(self, place):
+        Path(self.folder, f"{os.getpid()}.started").touch()
+        try:
+            while not Path(self.folder, "go").exists():
+                time.sleep(0.02)
+                place.poll()
+        finally:
+            Path(self.folder, f"{os.getpid()}.ended").touch()
+        return {"process": os.getpid()}
+
+
+@dataclass(frozen=True)
+class Leaking:
+    """Makes loky replace its worker, as it does when a worker's memory has grown."""
+
+    kind: ClassVar[str] = "leaking"
+    number: int
+
+    def execute(self, place):
+        from loky import process_executor
+
+        process_executor._MAX_MEMORY_LEAK_SIZE = -(10**12)
+        process_executor._MEMORY_LEAK_CHECK_DELAY = -1
+        return {"worker": place.number, "process": os.getpid()}
+
+
 def _leave_mark(folder):
     with Path(folder, str(os.getpid())).open("a") as file:
         file.write(".")

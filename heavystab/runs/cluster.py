@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ except ImportError:
     ) from None
 
 _CONNECT_SECONDS = 5
+_RETIRED = "heavystab-retired"  # the topic under which a worker says that it leaves in good order
 
 
 class _Delivery(distributed.WorkerPlugin):
@@ -33,14 +35,31 @@ class _Delivery(distributed.WorkerPlugin):
         self.place = Workplace(self._shared, folder)
 
     def teardown(self, worker: distributed.Worker) -> None:
-        """Tell the runs in flight that nobody waits for them."""
+        """Tell the runs in flight that nobody waits for them. A worker that dies skips this."""
+        worker.log_event(_RETIRED, worker.address)
         self.place.closed.set()
 
 
-def _execute(run: Run, delivery: str) -> Result:
+def _janitor(owner: str, delivery: str) -> distributed.SchedulerPlugin:
+    """Take a delivery off the workers when its client goes, even if that client was killed."""
+
+    class Janitor(distributed.SchedulerPlugin):  # local, so the scheduler need not import heavystab
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == owner:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, delivery)
+                scheduler.remove_plugin(delivery)
+
+    return Janitor()
+
+
+def _execute(run: Run, delivery: str) -> Result | None:
+    """Return the result, or None if the worker is leaving."""
     plugin: Any = distributed.get_worker().plugins[delivery]
     threadpool_limits(1)  # never lifted, because the worker's other threads may be in a run
-    result = run.execute(plugin.place)
+    try:
+        result = run.execute(plugin.place)
+    except CancelledError:
+        return None
     for leftover in plugin.place.checkpoints.glob(f"*{key_of(run)}.*"):
         leftover.unlink(missing_ok=True)
     return result
@@ -66,19 +85,34 @@ def threads(scheduler: str) -> int:
 
 
 def on_cluster(runs: Sequence[Run], scheduler: str, shared: Any) -> Finished:
-    """Yield each run with its result as it finishes. Dask redoes the runs of a worker that dies."""
+    """Yield each run with its result as it finishes.
+
+    Dask redoes the run of a worker that goes, but gives up after the fourth. We then go on if that
+    worker retired in good order, as it does at a job's time limit.
+    """
     delivery = f"heavystab-{uuid.uuid4().hex}"
     with _connected(scheduler) as client:
-        try:
-            client.register_plugin(_Delivery(shared), name=delivery)
-            pending = {client.submit(_execute, run, delivery, pure=False): run for run in runs}
-            for future in distributed.as_completed(pending, loop=client.loop):
-                yield pending.pop(future), future.result()
-        except distributed.KilledWorker as error:
-            raise RuntimeError(
-                "One run killed several workers, most likely for lack of memory. Finished runs are "
-                "kept: give the workers more, and run again"
-            ) from error
-        finally:
-            with suppress(Exception):  # the scheduler itself may be what failed
-                client.unregister_worker_plugin(delivery)
+        client.register_plugin(_janitor(client.id, delivery), name=delivery)
+        client.register_plugin(_Delivery(shared), name=delivery)
+        pending, finished = {}, distributed.as_completed(loop=client.loop)
+
+        def submit(run: Run) -> None:
+            pending[future := client.submit(_execute, run, delivery, pure=False)] = run
+            finished.add(future)
+
+        for run in runs:
+            submit(run)
+        for future in finished:
+            try:
+                result = future.result()
+            except distributed.KilledWorker as error:
+                if error.last_worker.address not in [e[1] for e in client.get_events(_RETIRED)]:
+                    raise RuntimeError(
+                        "One run killed several workers, most likely for lack of memory. Finished "
+                        "runs are kept: give the workers more, and run again"
+                    ) from error
+                result = None
+            if result is None:
+                submit(pending.pop(future))
+            else:
+                yield pending.pop(future), result

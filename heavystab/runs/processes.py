@@ -1,5 +1,6 @@
 """Workers on this machine."""
 
+import atexit
 import os
 import signal
 import threading
@@ -35,7 +36,7 @@ def _start_worker(shared: Any, checkpoints: Path | None, numbers: Any, parent: i
     if os.name == "posix":  # on Windows a launcher stands between the two, and ids never change
         threading.Thread(target=watch, daemon=True).start()
     number = numbers.get()
-    numbers.put(number + 1)
+    atexit.register(numbers.put, number)  # for the worker that loky may start in this one's place
     _place = Workplace(shared, checkpoints, number)
 
 
@@ -47,10 +48,11 @@ def in_processes(
     runs: Sequence[Run], workers: int | None, shared: Any, checkpoints: Path | None
 ) -> Finished:
     """Yield each run with its result as it finishes. Closing the generator ends the workers."""
-    numbers = get_context().SimpleQueue()
-    numbers.put(0)
+    count, numbers = min(workers or loky.cpu_count(), len(runs)), get_context().SimpleQueue()
+    for number in range(count):
+        numbers.put(number)
     pool = loky.ProcessPoolExecutor(
-        min(workers or loky.cpu_count(), len(runs)),
+        count,
         initializer=_start_worker,
         initargs=(shared, checkpoints, numbers, os.getpid()),
         env=ONE_THREAD,

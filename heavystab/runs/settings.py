@@ -52,7 +52,7 @@ class Launch(Settings):
 
     out: Path | None = setting(None, typed.folder, "the folder for results; None is under runs/")
     workers: int | None = setting(
-        None, typed.whole(1, 4096), "processes; None is one for each core, or for each card"
+        None, typed.whole(1, 1024), "processes; None is one for each core, or for each card"
     )
     scheduler: str | None = setting(
         None, typed.address, "a Dask scheduler to use in their place, such as tcp://127.0.0.1:8786"

@@ -1,28 +1,37 @@
 """A real scheduler and two real workers, on loopback."""
 
 import json
+import os
 import socket
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
+import distributed
 import pandas as pd
 import pytest
 from project import BIN, NOTEBOOKS, ROOT, environment, run, wait_until
-from toys import Counted, Square
+from toys import Counted, Square, Waiting
 
 from heavystab.experiments.networks import NetworkStudy
 from heavystab.experiments.synthetic import SyntheticStudy
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Workers, sweep
 
+PATHS = os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))
 LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, request):
+    """An indirect parameter is the number of lost workers that Dask allows a run."""
+
     def start(*words):
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        env = environment(PYTHONPATH=ROOT / "tests", DASK_TEMPORARY_DIRECTORY=tmp_path)
+        env = environment(PYTHONPATH=PATHS, DASK_TEMPORARY_DIRECTORY=tmp_path)
+        env["DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES"] = str(getattr(request, "param", 3))
         processes.append(subprocess.Popen([BIN / "dask", *words, *LOCAL], env=env, **quiet))
 
     processes, file = [], tmp_path / "scheduler.json"
@@ -76,6 +85,62 @@ def test_both_experiments_equal_a_local_run_though_a_worker_is_killed(cluster, m
         "papermill", NOTEBOOKS / "04_nets.ipynb", "run.ipynb", *typed.split(), cwd=tmp_path
     )
     assert status == 0 and "With 1 at once" in output, output
+
+
+def working_on(folder, processes):
+    wait_until(lambda: list(folder.glob("*.started")))
+    (started,) = folder.glob("*.started")
+    return next(process for process in processes if process.pid == int(started.stem))
+
+
+def test_a_killed_client_leaves_neither_its_runs_nor_its_data_on_the_workers(cluster, tmp_path):
+    workers, processes = cluster
+    script = (
+        "from pathlib import Path; from toys import Waiting; from heavystab.runs.sweep import *; "
+        f"sweep([Waiting({str(tmp_path)!r})], Store(Path('out')), workers={workers!r})"
+    )
+    env = environment(PYTHONPATH=PATHS)
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=env) as notebook:
+        try:
+            worker = working_on(tmp_path, processes)
+        finally:
+            notebook.kill()
+    wait_until((tmp_path / f"{worker.pid}.ended").exists)
+    with distributed.Client(workers.scheduler) as client:
+        held = partial(client.run, lambda dask_worker: list(dask_worker.plugins))
+        wait_until(lambda: "heavystab" not in str(held()))
+        on_scheduler = client.run_on_scheduler(lambda dask_scheduler: str(dask_scheduler.plugins))
+    assert "heavystab" not in on_scheduler
+
+
+def retire(workers, process):
+    """Close a worker in good order, as its nanny or its lifetime would."""
+
+    def close(dask_worker, pid=process.pid):
+        if os.getpid() == pid:
+            dask_worker.loop.call_later(0.1, dask_worker.close)
+
+    with distributed.Client(workers.scheduler, set_as_default=False) as client:
+        client.run(close, on_error="ignore")
+
+
+@pytest.mark.parametrize("cluster", [0], indirect=True)
+@pytest.mark.parametrize("leaving", ["retires", "dies"])
+def test_only_a_worker_that_dies_counts_against_its_run(cluster, tmp_path, leaving):
+    workers, processes = cluster
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(sweep, [Waiting(str(tmp_path))], Store(tmp_path), workers=workers)
+        try:
+            first = working_on(tmp_path, processes)
+            retire(workers, first) if leaving == "retires" else first.kill()
+            wait_until(lambda: done.done() or len(list(tmp_path.glob("*.started"))) == 2)
+        finally:
+            (tmp_path / "go").touch()
+        if leaving == "retires":
+            assert done.result()[0]["process"] != first.pid
+        else:
+            with pytest.raises(RuntimeError, match="lack of memory"):
+                done.result()
 
 
 def test_an_unreachable_scheduler_is_an_error_that_names_it(tmp_path):

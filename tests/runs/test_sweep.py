@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 from project import has_ended, wait_until
-from toys import Square
+from toys import Leaking, Square
 
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Workers, sweep
@@ -47,6 +47,13 @@ def test_results_come_in_order_from_several_processes(tmp_path):
     assert [(r["square"], r["shared"]) for r in results] == [(r.number**2, "data") for r in runs]
     assert len({r["process"] for r in results} - {os.getpid()}) == 2
     assert seen == [(done, 7) for done in range(8)]
+
+
+@pytest.mark.filterwarnings("ignore:A worker (stopped|was restarted)")
+def test_a_worker_that_is_replaced_hands_on_its_number_and_so_its_card(tmp_path):
+    results = sweep([Leaking(k) for k in range(5)], Store(tmp_path), workers=Workers(1))
+    assert len({result["process"] for result in results}) > 1
+    assert {result["worker"] for result in results} == {0}
 
 
 def test_a_second_sweep_does_only_what_is_missing_or_damaged(tmp_path):
