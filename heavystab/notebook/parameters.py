@@ -4,10 +4,12 @@ papermill runs a misspelt parameter with the defaults and reports success, so we
 """
 
 import re
+import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import Field, dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -45,6 +47,16 @@ def require_finite_loss(alpha: float) -> None:
         _checks.refuse("alpha", alpha, "in (1, 2] here, for the loss |θ·x| to be finite")
 
 
+def _show_error(shell: Any, kind: type, error: Exception, trace: Any, **_: Any) -> None:
+    """Show one of our refusals as its message alone, and any other error with its traceback."""
+    from_worker = str(error.__cause__) if "Remote" in type(error.__cause__).__name__ else ""
+    last_frame = (from_worker or "".join(traceback.format_tb(trace))).rpartition('  File "')[2]
+    is_refusal = last_frame.startswith(str(Path(_checks.__file__).parent)) and "raise" in last_frame
+    if is_refusal:
+        error.__cause__ = None  # which also hides its context
+    shell.showtraceback(exception_only=is_refusal)
+
+
 class Parameters:
     """The parameters of one notebook. Create this before the parameters cell, and read it after.
 
@@ -63,6 +75,8 @@ class Parameters:
         shell = get_ipython()
         self._hooks = [] if shell is None else shell.input_transformers_cleanup
         self._hooks.append(self._refuse_unknown)
+        if shell is not None:
+            shell.set_custom_exc((ValueError, OSError), _show_error)
 
     def _refuse_unknown(self, lines: list[str]) -> list[str]:
         if lines[:1] == ["# Parameters\n"]:

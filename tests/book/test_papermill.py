@@ -131,13 +131,15 @@ def test_the_monte_carlo_chapters_take_alpha_the_sample_size_and_the_seed(folder
         ("-p batch-sizes 50", "Did you mean batch_sizes?"),
         ("-p dataset imagenet", "dataset must be one of mnist"),
         (f"-p device {'mps' if torch.cuda.is_available() else 'cuda'}", "finds no such device"),
+        ("-p width 1000000", "width must be at most 16,384, its limit"),
         ("-p lrs 0.1,-2", "each of lrs must be a finite number above 0"),
     ],
 )
 def test_a_mistake_stops_the_notebook_before_any_work(folder, typed, message):
     status, screen = in_terminal(f"papermill notebooks/04_nets.ipynb {typed} > run.ipynb", folder)
     assert status != 0
-    assert message in screen
+    assert message in screen.strip().splitlines()[-1]
+    assert "heavystab/" not in screen.rpartition("Exception encountered")[2]  # no frame of ours
     assert not (folder / "runs").exists()
 
 

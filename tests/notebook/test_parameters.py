@@ -56,6 +56,9 @@ def test_values_are_read_as_people_type_them(name, typed, meant):
         ("scheduler", "localhost", "tcp://127.0.0.1:8786"),
         ("save_weights", "maybe", "true or false"),
         ("target_accuracy", 99, "from 0 to 1"),
+        ("lrs", "0,1", "but got 0. A comma separates values"),
+        ("repeats", "1e9", "repeats must be at most 100,000, its limit"),
+        ("out", 0.1, "text, not a number .* -r out"),
         ("out", "", "path of a folder"),
     ],
 )
