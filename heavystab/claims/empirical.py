@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from heavystab.claims.evidence import Evidence, equal
-from heavystab.experiments.figure2 import findings, stored_panels
+from heavystab.experiments.figure2 import findings, full_size, paper_panels
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.tails.mohammadi import inverse_index
@@ -38,9 +38,16 @@ def table_1() -> Iterator[Evidence]:
 
 
 def figure_2() -> Iterator[Evidence]:
-    """Look for the paper's shape in each stored panel: α̂ falls, and accuracy peaks on the way."""
-    for title, (results, made) in stored_panels().items():
-        found = findings(results, made["test_images"])
-        case = f"{title}, reduced: the best accuracy against the better end of the range"
-        ends = max(found.first, found.last)
-        yield Evidence(case, found.best, ends, found.falls and found.peak == "yes")
+    """Compare our full-size panels with the paper's, by one rule. Reduced ones cannot tell."""
+    published, ours = paper_panels(), full_size()
+    for title, results in ours.items():
+        we, they = findings(results), findings(published[title])
+        case = f"{title}: the rank correlation of α̂ with η/b"
+        yield Evidence(case, we.correlation, they.correlation, we.falls == they.falls)
+        case = f"{title}: accuracy in the middle third by α̂, less that in the"
+        gains = we.middle - we.first, they.middle - they.first
+        yield Evidence(f"{case} lightest", *gains, we.gains == they.gains)
+        losses = we.middle - we.last, they.middle - they.last
+        yield Evidence(f"{case} heaviest", *losses, we.loses == they.loses)
+    if ours:
+        yield equal("panels that we ran at full size", len(ours), len(published), 0)

@@ -8,7 +8,8 @@ from heavystab import notebook as nb
 from heavystab.experiments.summaries import summarise
 from heavystab.notebook import explorers, plots
 from heavystab.notebook.experiment_plots import gap_figure
-from heavystab.notebook.network_plots import accuracy_panel, layers_figure
+from heavystab.notebook.layer_plots import layers_figure
+from heavystab.notebook.network_plots import accuracy_panel
 
 
 def test_one_huge_draw_leaves_the_bulk_visible_and_is_counted():

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import heavystab as hs
+from heavystab.experiments import figure2
+from heavystab.experiments import network_presets as presets
+from heavystab.notebook.network_plots import run_figure
+from heavystab.runs.manifest import stored_results
+
+
+def panel(percents, alphas=None):
+    rates = np.arange(1.0, len(percents) + 1)
+    alphas = 2 - rates / 100 if alphas is None else np.array(alphas)
+    runs = {"lr": rates, "batch_size": 50, "status": "converged", "alpha_hat": alphas}
+    return pd.DataFrame(runs | {"test_accuracy": np.array(percents) / 100})
+
+
+@pytest.mark.parametrize(
+    ("percents", "peak"),
+    [
+        ([90, 90.2, 96, 95.8, 91, 91.2], "yes"),
+        ([90, 90.2, 96, 95, 95.5, 94], "within noise"),
+        ([90, 91, 92, 93, 94, 95], "no"),
+        ([90, 95, 96, 95, 90], "too few runs"),
+    ],
+)
+def test_a_peak_must_stand_out_from_both_ends(percents, peak):
+    found = figure2.findings(panel(percents))
+    assert (found.peak, found.falls) == (peak, True)
+    assert not figure2.findings(panel(percents, np.arange(len(percents)))).falls
+
+
+def test_a_peak_along_the_rate_is_none_if_the_lightest_tails_score_best():
+    percents = [90, 90.2, 96, 95.8, 91, 91.2]
+    assert figure2.findings(panel(percents, [1.95, 1.94, 1.99, 1.98, 1.9, 1.89])).peak == "no"
+    assert figure2.findings(*stored_results("nets_mnist_fcn6")[:1]).peak == "no"
+
+
+def test_pure_noise_seldom_passes_either_half_of_the_rule():
+    rng, trials = np.random.default_rng(0), 300
+    found = [figure2.findings(panel(rng.normal(98, 0.1, 12))) for _ in range(trials)]
+    for passed in (sum(f.gains for f in found), sum(f.loses for f in found)):
+        assert 0 < passed <= stats.binom.isf(1e-4, trials, 0.05)
+
+
+def test_the_published_points_have_their_credit_and_span_table_2():
+    published = hs.paper_figure(2)
+    assert "CC BY 4.0" in published.attrs["credit"] and "Barsbey" in published.attrs["credit"]
+    for (dataset, model), runs in published.groupby(["dataset", "model"]):
+        ends = presets.RATIOS[dataset][list(presets.MODELS).index(model)]
+        assert runs["lr_over_b"].agg(["min", "max"]).tolist() == pytest.approx(ends, rel=0.12)
+    with pytest.raises(ValueError, match="number must be 1, 2 or 3"):
+        hs.paper_figure(4)
+
+
+@pytest.mark.parametrize("title", ["MNIST, FCN4", "my own"])
+def test_a_users_figure_has_bars_on_both_axes_and_the_papers_panel_if_there_is_one(title):
+    runs = panel([90, 95]).assign(alpha_low=1.8, alpha_high=2.0)
+    ours, *others = run_figure(runs, 100, r"$\not{tex$", title).axes
+    across, upright = (lines.get_segments()[0] for lines in ours.containers[0].lines[2])
+    assert across[:, 0] == pytest.approx([1.8, 2])
+    assert upright[:, 1] == pytest.approx([0.9 - 1.96 * 0.03, 0.9 + 1.96 * 0.03])
+    shown = [len(ax.collections[0].get_offsets()) for ax in others[:-1]]
+    assert shown == ([52] if title == "MNIST, FCN4" else [])
