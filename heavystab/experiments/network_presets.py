@@ -50,6 +50,14 @@ def paper_ratios(family: str, model: str) -> tuple[float, ...]:
     return tuple(float(f"{ratio:.4g}") for ratio in both)
 
 
+def likely_steps(lr: float, batch_size: int, images: int, target_nll: float) -> float:
+    """Guess how long a run is, from the stored ones: 30 epochs, or more at a small rate.
+
+    There SGD follows the gradient flow, which needs a fixed time η·steps to reach its target.
+    """
+    return max(30 * images / batch_size, 12 / (lr * target_nll**0.5))
+
+
 def settings(preset: str, family: str, model: str) -> dict[str, Any]:
     """Return a preset. ``family`` is the named data set whose settings are used."""
     paper, is_cnn, is_mnist = stated(family), bool(MODELS[model].stages), family == "mnist"

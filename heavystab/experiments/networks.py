@@ -1,5 +1,6 @@
 """The experiment of Figure 2: test accuracy against the tail index of trained weights."""
 
+from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from pathlib import Path
@@ -17,6 +18,7 @@ from heavystab.nets import sources
 from heavystab.nets.architectures import MODELS
 from heavystab.nets.data import Images
 from heavystab.runs import typed
+from heavystab.runs.progress import watched
 from heavystab.runs.settings import Launch, Settings, by_preset, setting
 from heavystab.runs.store import Result, Store
 from heavystab.runs.sweep import EVERY_CORE, Progress, Workers, sweep
@@ -33,7 +35,8 @@ def images_for(preset: str, dataset: str | Path, data_dir: Path | None = None) -
     """Return the data that a preset starts from. Only quick MNIST comes without a download."""
     if (preset, dataset) == ("quick", "mnist"):
         return sources.small_mnist()
-    return sources.load(dataset, data_dir)
+    with redirect_stderr(watched()):  # where a download shows its progress
+        return sources.load(dataset, data_dir)
 
 
 def saved_weights(path: Path) -> list[np.ndarray]:
@@ -144,12 +147,18 @@ class NetworkStudy(Settings):
 
     def plan(self, data: Images, workers: Workers = EVERY_CORE) -> "Plan":
         """Find the workers' device, and time a few steps on it."""
-        shape, classes = data.x_train.shape[1:], data.classes
-        probe = Probe(self.device, self.model, self.width, shape, classes, self.batch_sizes)
-        ((_, found),) = workers.do([probe])
-        if workers.count is None and found["cards"]:
-            workers = replace(workers, count=found["cards"])
-        return Plan(replace(self, device=found["device"]), workers, found)
+        probe = Probe(
+            device=self.device,
+            model=self.model,
+            width=self.width,
+            shape=data.x_train.shape[1:],
+            classes=data.classes,
+            batch_sizes=self.batch_sizes,
+        )
+        ((_, device),) = workers.do([probe])
+        if workers.count is None and device["cards"]:
+            workers = replace(workers, count=device["cards"])
+        return Plan(replace(self, device=device["device"]), workers, device)
 
     def run(
         self,
@@ -215,19 +224,27 @@ class Plan:
         study, runs = self.study, self.study.runs(data)
         left = [run for run in runs if store.load(run) is None]
         text = f"{len(runs)} runs on {self.found['name']}, of which {len(left)} are still to do."
+        text = f"{self.found['note']} {text}".strip()
         if not left:
             return text
         if not (at_once := min(self.workers.at_once(), len(left))):
             return f"{text} They wait for a worker to join the cluster."
-        each = dict(zip(study.batch_sizes, self.found["step_seconds"], strict=True))
-        step = sum(each[run.batch_size] for run in left)
-        epochs = sum(each[run.batch_size] / run.batch_size for run in left) * 50
-        most = step * (study.max_steps + study.average_steps)
-        likely = epochs * len(study.images(data).x_train) + step * study.average_steps
+        sharing = self.workers.scheduler is None and 0 < self.found["cards"] < at_once
+        lanes = self.found["cards"] if sharing else at_once
+        step = dict(zip(study.batch_sizes, self.found["step_seconds"], strict=True))
+        pace = np.array([step[run.batch_size] for run in left])
+        images = len(study.images(data).x_train)
+        likely = [presets.likely_steps(r.lr, r.batch_size, images, r.target_nll) for r in left]
+
+        def duration(steps: Any) -> str:
+            seconds = pace * (np.minimum(steps, study.max_steps) + study.average_steps)
+            return _duration(max(seconds.sum() / lanes, seconds.max()))
+
         return (
-            f"{text} A step takes {1000 * step / len(left):.2g} ms. With {at_once} at once, "
-            f"training takes about {_duration(min(likely, most) / at_once)} if each needs 50 "
-            f"epochs, and {_duration(most / at_once)} if all go on to max_steps."
+            f"{text} A step takes {1000 * pace.mean():.3g} ms at first. With {at_once} at once"
+            f"{f' on {lanes} shared card(s)' if sharing else ''}, training takes roughly "
+            f"{duration(likely)} at that pace, and {duration(study.max_steps)} if all go on to "
+            "max_steps."
         )
 
 

@@ -1,3 +1,5 @@
+import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,9 +10,9 @@ import psutil
 import pytest
 from project import has_ended, wait_until
 
+import heavystab as hs
 from heavystab.experiments import network_presets as presets
-from heavystab.experiments.figure2 import findings
-from heavystab.experiments.networks import NetworkStudy, saved_weights
+from heavystab.experiments.networks import NetworkStudy, Plan, saved_weights
 from heavystab.nets.checkpoints import Checkpoint
 from heavystab.runs.manifest import caption, stored_results
 from heavystab.runs.store import Store
@@ -96,19 +98,30 @@ def test_a_killed_sweep_goes_on_from_its_checkpoint_to_the_same_result(mnist, tm
     pd.testing.assert_frame_equal(resumed, whole, check_exact=True)
 
 
-@pytest.mark.parametrize(
-    ("accuracies", "peak"),
-    [
-        ([0.90, 0.95, 0.96, 0.95, 0.90], "yes"),
-        ([0.95, 0.955, 0.95, 0.95, 0.9], "within noise"),
-        ([0.90, 0.91, 0.92, 0.93, 0.94], "no"),
-    ],
-)
-def test_a_peak_must_stand_out_from_both_ends(accuracies, peak):
-    results = pd.DataFrame({"lr": [1, 2, 3, 4, 5], "batch_size": 50, "status": "converged"})
-    results = results.assign(alpha_hat=2 - results["lr"] / 10, test_accuracy=accuracies)
-    assert (findings(results, 1000).peak, findings(results, 1000).falls) == (peak, True)
-    assert not findings(results.assign(alpha_hat=results["lr"]), 1000).falls
+def test_the_estimate_grows_at_small_rates_and_gains_nothing_from_sharing_a_card(mnist, tmp_path):
+    def minutes(lr, workers, cards):
+        study = NetworkStudy(lrs=(lr,), repeats=8, max_steps=10**8, average_steps=1)
+        device = {"name": "a card", "cards": cards, "note": "A note.", "step_seconds": [0.01]}
+        text = Plan(study, Workers(workers), device).estimate(mnist, Store(tmp_path))
+        assert text.startswith("A note. 8 runs on a card")
+        return int(re.search(r"roughly (\d+) minutes", text)[1])
+
+    assert minutes(0.005, 1, 1) == pytest.approx(2 * minutes(0.01, 1, 1), abs=2)
+    assert minutes(0.01, 4, 1) == minutes(0.01, 1, 1)
+    assert minutes(0.01, 4, 2) == pytest.approx(minutes(0.01, 1, 1) / 2, abs=1)
+    assert minutes(0.01, 4, 0) == pytest.approx(minutes(0.01, 1, 1) / 4, abs=1)
+
+
+def test_run_networks_takes_the_notebooks_parameters_and_writes_its_files(tmp_path):
+    tiny = {"width": "32", "max_steps": 200, "average_steps": 10, "out": tmp_path}
+    results = hs.run_networks(dataset="MNIST", lrs="0.1", skip_below="0.9", **tiny)
+    pd.testing.assert_frame_equal(results, pd.read_csv(tmp_path / "results.csv"))
+    written = json.loads((tmp_path / "manifest.json").read_text())
+    assert written["settings"]["skip_below"] == written["departures"]["skip_below"] == 0.9
+    assert "-p skip_below 0.9" in written["command"]
+    assert hs.run_networks(lrs=0.1, **tiny)["train_nll"][0] != results["train_nll"][0]
+    with pytest.raises(ValueError, match="Did you mean lrs"):
+        hs.run_networks(lr=0.1)
 
 
 @pytest.mark.parametrize("family", presets.RATIOS)
