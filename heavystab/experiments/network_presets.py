@@ -50,12 +50,12 @@ def paper_ratios(family: str, model: str) -> tuple[float, ...]:
     return tuple(float(f"{ratio:.4g}") for ratio in both)
 
 
-def likely_steps(lr: float, batch_size: int, images: int, target_nll: float) -> float:
-    """Guess how long a run is, from the stored ones: 30 epochs, or more at a small rate.
+def likely_steps(lr: float, batch_size: int, images: int) -> float:
+    """Guess how long a run is, from the stored ones: 20 epochs, or more at a small rate.
 
-    There SGD follows the gradient flow, which needs a fixed time η·steps to reach its target.
+    There SGD follows the gradient flow, which needs a fixed time η·steps to fit the data.
     """
-    return max(30 * images / batch_size, 12 / (lr * target_nll**0.5))
+    return max(20, 0.03 * batch_size / lr) * images / batch_size
 
 
 def settings(preset: str, family: str, model: str) -> dict[str, Any]:

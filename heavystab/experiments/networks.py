@@ -234,7 +234,7 @@ class Plan:
         step = dict(zip(study.batch_sizes, self.found["step_seconds"], strict=True))
         pace = np.array([step[run.batch_size] for run in left])
         images = len(study.images(data).x_train)
-        likely = [presets.likely_steps(r.lr, r.batch_size, images, r.target_nll) for r in left]
+        likely = [presets.likely_steps(run.lr, run.batch_size, images) for run in left]
 
         def duration(steps: Any) -> str:
             seconds = pace * (np.minimum(steps, study.max_steps) + study.average_steps)

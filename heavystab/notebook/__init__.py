@@ -36,7 +36,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for package in ("notebook", "claims", "experiments", "tails", "theory", "nets"):
+    for package in ("notebook", "experiments", "claims", "tails", "theory", "nets"):
         if not name.startswith("_") and find_spec(module := f"heavystab.{package}.{name}"):
             return import_module(module)
     raise AttributeError(f"nb has no helper or module {name!r}")
