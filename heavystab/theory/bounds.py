@@ -1,38 +1,26 @@
 """The corrected bounds. The book proves each of them; ``printed`` has the paper's own."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from heavystab import _checks
-from heavystab.theory.flow import Flow
 from heavystab.theory.moments import abs_moment
 from heavystab.theory.neighbours import Neighbours
-from heavystab.theory.rule import Panels, Rule
-from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
+from heavystab.theory.rule import Rule
+from heavystab.theory.sgd import HeavyTailedSGD, dynamics_of, noise_of, require_algorithm
 
 _NO_BOUND = "No proved bound applies"
 
 
-@dataclass(frozen=True)
 class Constants:
     """All that the bounds need to know of an algorithm and a pair of data sets."""
 
-    sgd: HeavyTailedSGD
-    m: float
-    L: float
-    delta: float
-    noise_min: float  # the least and the greatest singular value of Σ
-    noise_max: float
-
-    @classmethod
-    def of(cls, sgd: HeavyTailedSGD, pair: Neighbours) -> Self:
+    def __init__(self, sgd: HeavyTailedSGD, pair: Neighbours) -> None:
         """Collect the constants, and refuse a setting in which the bounds can fail."""
-        require_algorithm(sgd)
-        sgd._require_dimension(len(pair.change))
+        require_algorithm(sgd, len(pair.change))
         if sgd.alpha < 1:
             raise ValueError(f"{_NO_BOUND} at alpha = {sgd.alpha:g}: the proofs need alpha ≥ 1")
         pair.require_invertible(_NO_BOUND)
@@ -41,27 +29,18 @@ class Constants:
                 f"{_NO_BOUND} at eta = {sgd.eta:g}: the proofs need eta ≤ 1/L = {1 / pair.L:.6g}. "
                 "The exact stability needs no such limit"
             )
-        singular = np.linalg.svd(np.atleast_2d(sgd._sigma), compute_uv=False)
-        return cls(sgd, pair.m, pair.L, pair.delta, float(singular[-1]), float(singular[0]))
+        self.sgd, self.m, self.delta = sgd, pair.m, pair.delta
+        singular = np.linalg.svd(np.atleast_2d(noise_of(sgd)), compute_uv=False)
+        self.noise_min, self.noise_max = float(singular[-1]), float(singular[0])
+        self._slowest, fastest = dynamics_of(sgd, np.array([pair.m, pair.L])).rates.tolist()
+        # The least and the greatest value of G or Ĝ on the unit sphere, for Σ = I.
+        self.least, self.most = (self._exponent(r, sgd.horizon) for r in (fastest, self._slowest))
 
-    def _flow(self, value: float) -> Flow:
-        return Flow(np.array([value]), self.sgd.eta, self.sgd.horizon)
-
-    def _exponent(self, value: float, horizon: float) -> float:
-        """Return G at a unit eigenvector with this eigenvalue, for Σ = I."""
-        rate = self.sgd.alpha * float(self._flow(value).rates[0])
+    def _exponent(self, decay_rate: float, horizon: float) -> float:
+        """Return G at a unit eigenvector that decays at this rate, for Σ = I."""
+        rate = self.sgd.alpha * decay_rate
         per_unit = rate if self.sgd.eta is None else -math.expm1(-rate) / self.sgd.eta
         return -math.expm1(-rate * horizon) / per_unit
-
-    @property
-    def most(self) -> float:
-        """The greatest value of G or Ĝ on the unit sphere, for Σ = I."""
-        return self._exponent(self.m, self.sgd.horizon)
-
-    @property
-    def least(self) -> float:
-        """The least value of G or Ĝ on the unit sphere, for Σ = I."""
-        return self._exponent(self.L, self.sgd.horizon)
 
     @property
     def relative_change(self) -> float:
@@ -70,23 +49,23 @@ class Constants:
         if eta is None:
             return alpha * self.delta * self.most
         shrink = max(1 - eta * self.m, 0) ** (alpha - 1)
-        return alpha * self.delta * shrink * self._exponent(self.m, max(horizon - 1, 0))
+        return alpha * self.delta * shrink * self._exponent(self._slowest, max(horizon - 1, 0))
 
     def drift_sum(self, power: float) -> float:
         """Sum drift^power · size^(α - power) over time.
 
         size bounds ‖D‖, and drift bounds ‖D̂ - D‖: it is δ·s·exp(-sm), or δ·ηj·(1 - ηm)^(j-1).
         """
-        flow, alpha, eta = self._flow(self.m), self.sgd.alpha, self.sgd.eta
+        alpha, eta = self.sgd.alpha, self.sgd.eta
         lag = 0 if eta is None else power
 
         def summand(rule: Rule) -> np.ndarray:
-            decay = np.where(rule.times > 0, alpha * rule.times - lag, 0) * flow.rates[0]
+            decay = np.where(rule.times > 0, alpha * rule.times - lag, 0) * self._slowest
             return ((self.delta * (eta or 1) * rule.times) ** power * np.exp(-decay))[None]
 
-        # The summand peaks later than D does, so it needs the panels of a slower direction.
-        panels = Panels.covering([self._flow(self.m / 2)], alpha, signed=False)
-        return float(panels.integrate(summand)[0])
+        # The summand peaks later than D does, so it needs the rule of a slower direction.
+        slower = dynamics_of(self.sgd, np.array([self.m / 2]))
+        return float(slower.rule(alpha, signed=False).integrate(summand)[0])
 
 
 def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) -> Any:
@@ -107,7 +86,7 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
     0.423241
     """
     pair = Neighbours.of(X, X_hat)
-    constants = Constants.of(sgd, pair)
+    constants = Constants(sgd, pair)
     rows, single = _checks.points("u", u, len(pair.change))
     slope = sgd.alpha * constants.drift_sum(1)
     if len(pair.change) == 1:  # the smaller of G and Ĝ is known exactly
@@ -143,7 +122,7 @@ def stability_bound(
 
 def unit_bound(sgd: HeavyTailedSGD, pair: Neighbours, p: float) -> float:
     """Do the work of :func:`stability_bound` at radius 1, for a pair that is already decomposed."""
-    constants = Constants.of(sgd, pair)
+    constants = Constants(sgd, pair)
     alpha, q = sgd.alpha, p / sgd.alpha
     if not (1 <= p < alpha or (alpha == 2 and 1 <= p <= 2)):
         raise ValueError(

@@ -4,6 +4,9 @@ With a million rows the two laws share six digits or more, and subtraction would
 change in D comes from an identity. For any function f, and symmetric A = VΛVᵀ and Â = V̂Λ̂V̂ᵀ,
 
     f(Â) - f(A) = V [Φ ∘ Vᵀ(Â - A)V̂] V̂ᵀ,   where Φᵢₖ = (f(λ̂ₖ) - f(λᵢ)) / (λ̂ₖ - λᵢ).
+
+Where the two eigenvalues are close, Φᵢₖ is the mean of f's two slopes. Either way it splits into a
+term in i and a term in k, so two d×d matrices serve all the nodes.
 """
 
 import math
@@ -12,14 +15,22 @@ from functools import cached_property, partial
 import numpy as np
 
 from heavystab._checks import Array
-from heavystab.theory.law import ADAPTIVE_BLOCK, by_blocks
+from heavystab.theory.law import ADAPTIVE_BLOCK, by_blocks, is_smooth, times_noise
 from heavystab.theory.moments import abs_moment, shifted_moment
 from heavystab.theory.neighbours import Neighbours
-from heavystab.theory.rule import Panels, Rule
-from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
+from heavystab.theory.rule import Rule
+from heavystab.theory.sgd import (
+    HeavyTailedSGD,
+    decomposed_law,
+    dynamics_of,
+    noise_of,
+    require_algorithm,
+)
+
+# At a node, D̂ - D is the sum over such terms (M, a, b) of diag(a)·M + M·diag(b).
+Terms = list[tuple[Array, Array, Array]]
 
 _TINY = 1e-300
-_ENTRIES_AT_ONCE = 10**6
 _SMALL_MOVE = 1e-4  # a central difference this wide errs by about 1e-9
 
 
@@ -35,53 +46,56 @@ class Difference:
     """One algorithm's laws on two data sets, from a zero start. Changes are hat minus plain."""
 
     def __init__(self, sgd: HeavyTailedSGD, pair: Neighbours) -> None:
-        require_algorithm(sgd)
-        d = pair.X.shape[1]
-        sgd._require_dimension(d)
+        d, spectra = pair.X.shape[1], (pair.spectrum, pair.spectrum_hat)
+        require_algorithm(sgd, d)
         if math.isinf(sgd.horizon):
             pair.require_invertible("Without a finite horizon there is no law")
-        self.alpha, self.pair, self._sgd = sgd.alpha, pair, sgd
-        self.law = sgd._law(pair.spectrum, np.zeros(d))
-        self.law_hat = sgd._law(pair.spectrum_hat, np.zeros(d))
-        self._flow, self._flow_hat = self.law._flow, self.law_hat._flow
-        self._basis, self._basis_hat = pair.spectrum.vectors, pair.spectrum_hat.vectors
-        self._coupling = self._basis.T @ pair.change @ self._basis_hat
-        self._panels = Panels.covering([self._flow, self._flow_hat], sgd.alpha, signed=True)
+        self.alpha, self.pair, noise = sgd.alpha, pair, noise_of(sgd)
+        self.law, self.law_hat = (decomposed_law(sgd, s, np.zeros(d)) for s in spectra)
+        self._decay, self._decay_hat = (dynamics_of(sgd, s.values) for s in spectra)
+        self._basis, self._basis_hat = (s.vectors for s in spectra)
+        self._noise = noise if isinstance(noise, float) else self._basis.T @ noise
+        self._smooth = is_smooth(sgd.alpha, noise)
+        both = dynamics_of(sgd, np.concatenate([s.values for s in spectra]))
+        self._rule = both.rule(sgd.alpha, signed=True)
+        coupling = self._basis.T @ pair.change @ self._basis_hat
+        gaps = self._decay.gaps(self._decay_hat)
+        self._apart = np.divide(coupling, gaps, out=np.zeros_like(gaps), where=gaps != 0)
+        self._close = np.where(gaps == 0, coupling / 2, 0)
 
     def exponent_change(self, rows: Array) -> Array:
         """Return Ĝ(x) - G(x) for each row x."""
-        if self.law._smooth:
-            rule = self._panels.halved().rule()
-            summand = partial(self._summand, rule=rule, changes=self._changes(rule))
-            return by_blocks(lambda block: summand(block) @ rule.weights, rows, ADAPTIVE_BLOCK)
 
-        def refined(block: Array) -> Array:
-            return self._panels.integrate(lambda r: self._summand(block, r, self._changes(r)))
+        def summand(block: Array, rule: Rule) -> Array:
+            norms = _squared_norms(*self._images(block, *self._responses(rule)))
+            return power_change(*norms, self.alpha / 2)
 
-        return by_blocks(refined, rows, ADAPTIVE_BLOCK)
+        if self._smooth:
+            rule = self._rule.halved()
+            return by_blocks(lambda b: summand(b, rule) @ rule.weights, rows, ADAPTIVE_BLOCK)
+        return by_blocks(lambda b: self._rule.integrate(partial(summand, b)), rows, ADAPTIVE_BLOCK)
 
-    @cached_property
     def centre_change(self) -> Array:
-        """The move of the centre.
+        """Return the move of the centre.
 
         With c a solution for the first set, the centres are c - D c and c - D̂ c + g(Â)(b̂ - Âc),
         where g(λ) = (1 - D)/λ at the horizon.
         """
         solution, values = self.pair.spectrum.solution, self.pair.spectrum_hat.values
-        horizon = self._flow.horizon
-        pull = (self.pair.pull_change - self.pair.change @ solution) @ self._basis_hat
-        flat = np.full_like(values, horizon * (self._flow.eta or 1))  # g at λ = 0
-        gain = np.divide(self._flow_hat.progress, values, out=flat, where=values > 0)
-        move = self._basis_hat @ (gain * pull)
+        horizon = self._decay.horizon
+        residual = (self.pair.b_change - self.pair.change @ solution) @ self._basis_hat
+        flat = np.full_like(values, horizon * (self._decay.eta or 1))  # g at λ = 0
+        gain = np.divide(self._decay_hat.progress(), values, out=flat, where=values > 0)
+        move = self._basis_hat @ (gain * residual)
         if math.isfinite(horizon):
             end = Rule(np.array([float(horizon)]), np.ones(1), np.array([horizon % 2 == 1]))
-            move -= self._basis @ (self._changes(end)[0] @ (solution @ self._basis_hat))
+            move -= self._basis @ self._moves(solution[None], *self._responses(end))[0, 0]
         return move
 
     def loss_change(self, rows: Array, labels: Array, p: float) -> Array:
         """Return the change in E|θ·x - y|^p for each row, where that loss is finite."""
         G, G_change = self.law.exponent(rows), self.exponent_change(rows)
-        shift, shift_change = rows @ self.law.centre - labels, rows @ self.centre_change
+        shift, shift_change = rows @ self.law.centre - labels, rows @ self.centre_change()
         if not (shift.any() or shift_change.any()) and G.all():
             G_hat = self.law_hat.exponent(rows)
             return abs_moment(p, self.alpha) * power_change(G, G_hat, G_change, p / self.alpha)
@@ -97,57 +111,53 @@ class Difference:
 
     def scale_change_and_gradient(self, rows: Array, q: float) -> tuple[Array, Array]:
         """Return Ĝ^q - G^q and its gradient at each row, by a fixed rule that suits a search."""
-        rule, changes = self._search_rule
-        old, move = self._images(rows, rule, changes)
-        new, half = old + move, self.alpha / 2
-        norms = _squared_norms(old, move)
-        G, G_hat = (norm**half @ rule.weights + _TINY for norm in norms[:2])
-        G_change = power_change(*norms, half) @ rule.weights
+        weights, D, terms = self._search_nodes
+        old, move = self._images(rows, D, terms)
+        new, half, norms = old + move, self.alpha / 2, _squared_norms(old, move)
+        G, G_hat = (norm**half @ weights + _TINY for norm in norms[:2])
+        G_change = power_change(*norms, half) @ weights
 
         # The gradient of ‖y‖^α / α is ‖y‖^(α-2) y. We need it before, after, and its change.
-        tilt, tilt_hat = (np.maximum(norm, _TINY)[..., None] ** (half - 1) for norm in norms[:2])
-        pull, pull_hat = tilt * old, tilt_hat * new
+        power, power_hat = (np.maximum(norm, _TINY)[..., None] ** (half - 1) for norm in norms[:2])
+        inner, inner_hat = power * old, power_hat * new
         close = (np.abs(norms[2]) < norms[0] / 2)[..., None]
-        careful = power_change(*norms, half - 1)[..., None] * new + tilt * move
-        pull_change = np.where(close, careful, pull_hat - pull)
+        careful = power_change(*norms, half - 1)[..., None] * new + power * move
+        inner_change = np.where(close, careful, inner_hat - inner)
 
-        slope = (G_hat ** (q - 1))[:, None, None]
-        slope_change = power_change(G, G_hat, G_change, q - 1)[:, None, None]
-        direct, through_change = (
-            _times(rule.weights[:, None] * part, np.transpose(self.law._noise))
-            for part in (slope * pull_change + slope_change * pull, slope * pull_hat)
+        outer_hat = (G_hat ** (q - 1))[:, None, None]
+        outer_change = power_change(G, G_hat, G_change, q - 1)[:, None, None]
+        by_old, by_move = (
+            times_noise(weights[:, None] * part, np.transpose(self._noise))
+            for part in (outer_hat * inner_change + outer_change * inner, outer_hat * inner_hat)
         )
-        gradient = (direct * self._flow.factors(rule.times, rule.odd)).sum(axis=1) @ self._basis.T
-        gradient += np.tensordot(through_change, changes, 2) @ self._basis_hat.T
+        gradient = (by_old * D).sum(axis=1) @ self._basis.T
+        for M, a, b in terms:
+            rotated = (by_move * a).sum(axis=1) @ M + (by_move @ M * b).sum(axis=1)
+            gradient += rotated @ self._basis_hat.T
         return power_change(G, G_hat, G_change, q), q * self.alpha * gradient
 
     @cached_property
-    def _search_rule(self) -> tuple[Rule, Array]:
-        rule = (self._panels if self.law._smooth else self._panels.halved().halved()).rule()
-        return rule, self._changes(rule)
+    def _search_nodes(self) -> tuple[Array, Array, Terms]:
+        rule = self._rule if self._smooth else self._rule.halved().halved()
+        return rule.weights, *self._responses(rule)
 
-    def _changes(self, rule: Rule) -> Array:
-        """Return D̂ - D at each node, as a map from Â's eigenbasis to A's."""
-        changes = np.empty((len(rule.times), *self._coupling.shape))
-        step = max(1, _ENTRIES_AT_ONCE // self._coupling.size)
-        for first in range(0, len(changes), step):
-            part = slice(first, first + step)
-            slopes = self._flow.slopes(self._flow_hat, rule.times[part], rule.odd[part])
-            changes[part] = slopes * self._coupling
-        return changes
+    def _responses(self, rule: Rule) -> tuple[Array, Terms]:
+        """Return D, and D̂ - D as a map from Â's eigenbasis to A's."""
+        D, slope = self._decay.with_slope(rule)
+        D_hat, slope_hat = self._decay_hat.with_slope(rule)
+        aged = rule.times[:, None] > 0  # the data have no effect on a fresh kick
+        terms = [(self._apart, -D * aged, D_hat * aged), (self._close, slope, slope_hat)]
+        return D, [term for term in terms if term[0].any()]
 
-    def _images(self, rows: Array, rule: Rule, changes: Array) -> tuple[Array, Array]:
-        """Return ΣᵀDx and Σᵀ(D̂ - D)x, indexed by row, node and coordinate."""
-        old = (rows @ self._basis)[:, None] * self._flow.factors(rule.times, rule.odd)
-        move = np.tensordot(rows @ self._basis_hat, changes, (1, 2))
-        return _times(old, self.law._noise), _times(move, self.law._noise)
+    def _moves(self, rows: Array, D: Array, terms: Terms) -> Array:
+        """Return (D̂ - D)x in A's eigenbasis, indexed by row, node and coordinate."""
+        rotated, zero = (rows @ self._basis_hat)[:, None], np.zeros((len(rows), *D.shape))
+        return sum((a * (rotated @ M.T) + (b * rotated) @ M.T for M, a, b in terms), zero)
 
-    def _summand(self, rows: Array, rule: Rule, changes: Array) -> Array:
-        return power_change(*_squared_norms(*self._images(rows, rule, changes)), self.alpha / 2)
-
-
-def _times(vectors: Array, noise: float | Array) -> Array:
-    return vectors @ noise if np.ndim(noise) else vectors * noise
+    def _images(self, rows: Array, D: Array, terms: Terms) -> tuple[Array, Array]:
+        """Return ΣᵀDx and Σᵀ(D̂ - D)x."""
+        old, move = (rows @ self._basis)[:, None] * D, self._moves(rows, D, terms)
+        return times_noise(old, self._noise), times_noise(move, self._noise)
 
 
 def _squared_norms(old: Array, move: Array) -> tuple[Array, Array, Array]:

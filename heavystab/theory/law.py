@@ -1,7 +1,7 @@
 """The law of the iterate: its characteristic function, its expected loss and its sampler."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from heavystab import _checks
 from heavystab._checks import Array, Seed
-from heavystab.theory.flow import Flow
+from heavystab.theory.dynamics import Dynamics
 from heavystab.theory.moments import shifted_moment
-from heavystab.theory.rule import Panels, Rule
+from heavystab.theory.rule import Rule
 from heavystab.theory.spectrum import Spectrum
 from heavystab.theory.stable import log_mixing
+
+Noise = float | Array  # Σ, as a float whenever it is a multiple of the identity
 
 _BLOCK = 1024  # rows that go through a fixed rule at once, few enough to stay in the cache
 ADAPTIVE_BLOCK = 32  # rows that share one refinement of the rule
@@ -25,6 +27,20 @@ def by_blocks(function: Callable[[Array], Array], rows: Array, block: int) -> Ar
     for first in range(0, len(rows), block):
         results[first : first + block] = function(rows[first : first + block])
     return results
+
+
+def times_noise(vectors: Array, noise: Noise) -> Array:
+    """Multiply row vectors by Σ."""
+    return vectors @ noise if np.ndim(noise) else vectors * noise
+
+
+def is_smooth(alpha: float, noise: Noise) -> bool:
+    """Return whether one fixed rule serves every u.
+
+    A matrix Σ can put a near-kink anywhere in the summand, and a small α magnifies the bends
+    where one direction overtakes another.
+    """
+    return isinstance(noise, float) and alpha >= 1
 
 
 class Law:
@@ -43,21 +59,13 @@ class Law:
     """
 
     def __init__(
-        self, alpha: float, noise: float | Array, spectrum: Spectrum, flow: Flow, start: Array
+        self, alpha: float, noise: Noise, spectrum: Spectrum, dynamics: Dynamics, start: Array
     ) -> None:
-        self.alpha = alpha
-        basis = spectrum.vectors
-        self.centre: Array = (
-            spectrum.solution.copy()
-            if np.isinf(flow.horizon)
-            else start + basis @ (flow.progress * ((spectrum.solution - start) @ basis))
-        )
-        self._basis, self._flow = basis, flow
-        self._noise = noise if isinstance(noise, float) else basis.T @ noise
-        self._panels = Panels.covering([flow], alpha, signed=not isinstance(noise, float))
-        # Only then does one fixed rule serve every u. A matrix Σ can put a near-kink anywhere in
-        # the summand, and a small α magnifies the bends where one direction overtakes another.
-        self._smooth = isinstance(noise, float) and alpha >= 1
+        self.alpha, self.centre = alpha, dynamics.centre(spectrum, start)
+        self._basis, self._dynamics = spectrum.vectors, dynamics
+        self._noise = noise if isinstance(noise, float) else self._basis.T @ noise
+        self._rule = dynamics.rule(alpha, signed=not isinstance(noise, float))
+        self._smooth = is_smooth(alpha, noise)
 
     def __repr__(self) -> str:
         return f"<Law of a {self.alpha:g}-stable iterate in {len(self.centre)} dimensions>"
@@ -123,36 +131,32 @@ class Law:
         return draws
 
     @cached_property
-    def _rule(self) -> Rule:
-        """The fixed rule. Where it serves the sampler alone, it is twice as fine."""
-        return (self._panels if self._smooth else self._panels.halved()).rule()
-
-    @cached_property
     def _squares(self) -> Array:
         """Dⱼ², one row for each node. Flooring the logarithm avoids slow subnormal numbers."""
-        return np.exp(np.maximum(-2 * self._rule.times[:, None] * self._flow.rates, -400))
+        return np.exp(np.maximum(2 * self._dynamics.response(self._rule)[1], -400))
 
     def _exponent(self, rows: Array) -> Array:
         if self._smooth:
             return by_blocks(self._fixed_sum, rows, _BLOCK)
-        return by_blocks(
-            lambda block: self._panels.integrate(partial(self._summand, block @ self._basis)),
-            rows,
-            ADAPTIVE_BLOCK,
-        )
+        return by_blocks(self._refined_sum, rows, ADAPTIVE_BLOCK)
 
     def _fixed_sum(self, rows: Array) -> Array:
         squared_norms = np.square(rows @ self._basis) @ self._squares.T
         return self._noise**self.alpha * (squared_norms ** (self.alpha / 2) @ self._rule.weights)
 
-    def _summand(self, rotated: Array, rule: Rule) -> Array:
-        """Return ‖Σᵀ D u‖^α, in logarithms: at small α it matters even where D underflows."""
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.abs(rotated))[:, None] - rule.times[:, None] * self._flow.rates
-        peak = np.maximum(logs.max(axis=2, keepdims=True), -1e300)
-        shrunk = np.exp(logs - peak) * np.sign(rotated)[:, None] * self._flow.sides(rule.odd)
-        norms = np.linalg.norm(np.dot(shrunk.reshape(-1, logs.shape[2]), self._noise), axis=1)
-        return np.exp(self.alpha * peak[..., 0]) * norms.reshape(logs.shape[:2]) ** self.alpha
+    def _refined_sum(self, rows: Array) -> Array:
+        rotated = (rows @ self._basis)[:, None]
+
+        def summand(rule: Rule) -> Array:
+            """Return ‖Σᵀ D u‖^α, in logarithms: at small α it matters even where D underflows."""
+            signs, logs = self._dynamics.response(rule)
+            with np.errstate(divide="ignore"):
+                logs = np.log(np.abs(rotated)) + logs
+            peak = logs.max(axis=2, keepdims=True, initial=-1e300)
+            images = times_noise(np.exp(logs - peak) * np.sign(rotated) * signs, self._noise)
+            return np.exp(self.alpha * peak[..., 0]) * np.linalg.norm(images, axis=2) ** self.alpha
+
+        return self._rule.integrate(summand)
 
     def _draw_at_once(self, size: int, rng: np.random.Generator) -> Array:
         """Given the mixing variables, the coordinates are independent Gaussians."""
@@ -166,12 +170,11 @@ class Law:
         return gaussians
 
     def _draw_by_node(self, size: int, rng: np.random.Generator) -> Array:
-        """Add up wⱼ^(1/α) Dⱼ Σ Sⱼ, with a stable vector Sⱼ for each node."""
-        rule, flow = self._rule, self._flow
-        total = np.zeros((size, len(self.centre)))
-        for time, weight, sides in zip(rule.times, rule.weights, flow.sides(rule.odd), strict=True):
+        """Add up wⱼ^(1/α) Dⱼ Σ Sⱼ, with a stable vector Sⱼ for each node of a finer rule."""
+        rule, total = self._rule.halved(), np.zeros((size, len(self.centre)))
+        for weight, signs, logs in zip(rule.weights, *self._dynamics.response(rule), strict=True):
             if weight > 0:
                 kicks = np.dot(rng.standard_normal(total.shape), np.transpose(self._noise))
                 log_size = log_mixing(self.alpha, (size, 1), rng) / 2 + np.log(weight) / self.alpha
-                total += sides * np.exp(log_size - time * flow.rates) * kicks
+                total += signs * np.exp(log_size + logs) * kicks
         return total

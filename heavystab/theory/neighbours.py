@@ -15,7 +15,7 @@ from heavystab.theory.spectrum import Spectrum, why_singular
 class Neighbours:
     """Two data sets of one shape. The paper's differ in one row, but any number may.
 
-    ``change`` is Â - A and ``pull_change`` is b̂ - b. Both are formed from the rows that differ,
+    ``change`` is Â - A and ``b_change`` is b̂ - b. Both are formed from the rows that differ,
     so they keep their digits however many rows the two sets share.
     """
 
@@ -24,7 +24,7 @@ class Neighbours:
     spectrum: Spectrum
     spectrum_hat: Spectrum
     change: Array
-    pull_change: Array
+    b_change: Array
 
     @classmethod
     def of(

@@ -1,37 +1,46 @@
 """One quadrature rule for the SDE's integral over time and the Euler scheme's sum over steps.
 
 The summands are built from decaying exponentials, so at time t they vary on the scale of t
-itself. Panels therefore double in width, and each carries twelve Gauss nodes. For a sum these are
-the nodes of the discrete Chebyshev polynomials, which tend to Legendre's as the panel fills up.
+itself. Intervals therefore double in width, and each carries twelve Gauss nodes. For a sum these
+are those of the discrete Chebyshev polynomials, which tend to Legendre's as the interval fills up.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from heavystab._checks import Array
-from heavystab.theory.flow import Flow
 
 # Where a slow direction overtakes a fast one late, eight nodes err by 2e-8 and twelve by 4e-10.
 _ORDER = 12
 _DECAY = 40.0  # the rule ends where the slowest direction is down to exp(-40)
 _TOLERANCE = 1e-12
 _MOST_SPLITS = 50
-_MOST_PANELS = 4096  # only a summand that is pure rounding noise asks for more
+_MOST_INTERVALS = 4096  # only a summand that is pure rounding noise asks for more
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Rule:
-    """Nodes with positive weights. ``odd`` marks those that stand for odd-numbered steps."""
+    """The ages of the kicks, and their weights. ``odd`` marks the ages that stand for odd steps.
+
+    This kind is exact: it has a node for every step, so there is nothing to refine.
+    """
 
     times: Array
     weights: Array
     odd: NDArray[np.bool_]
+
+    def halved(self) -> "Rule":
+        """Return a rule that is twice as fine."""
+        return self
+
+    def integrate(self, summand: Callable[["Rule"], Array]) -> Array:
+        """Sum each row of ``summand(rule)``, which has a column for each node, to full accuracy."""
+        return summand(self) @ self.weights
 
 
 @lru_cache(maxsize=4096)
@@ -60,90 +69,83 @@ def _unit_rule(terms: float, with_ends: bool) -> tuple[Array, Array]:
     return nodes, vectors[0] ** 2
 
 
-@dataclass(frozen=True, eq=False)
-class Panels:
-    """Intervals [low, low + width) that hold every ``stride``-th step, or all times at stride 0."""
+class GaussRule(Rule):
+    """Nodes on intervals [low, low + width), of every ``stride``-th step, or all times at stride 0.
 
-    low: Array
-    width: Array
-    stride: int
-    unit: float  # the weight of one step, or of one unit of time
+    ``unit`` is the weight of one unit of width.
+    """
 
-    @classmethod
-    def covering(cls, flows: Sequence[Flow], alpha: float, *, signed: bool) -> Self:
-        """Cover the horizon of flows that share a scheme.
-
-        If the signs of D matter (``signed``) and some direction overshoots, the summand zigzags,
-        so even and odd steps get panels of their own.
-        """
-        eta, end = flows[0].eta, flows[0].horizon
-        rates = np.concatenate([flow.rates for flow in flows])
-        slowest, fastest = float(rates.min()), float(np.abs(rates).max())
-        if slowest > 0:
-            end = min(end, _DECAY / (alpha * slowest))
-        first = 1 / fastest if fastest > 0 else max(end, 1.0)
-        if eta is None:
-            edges = _doubling(first, end)
-            return cls(edges[:-1], np.diff(edges), 0, 1.0)
-
-        stride = 2 if signed and any(flow.signs.min() < 0 for flow in flows) else 1
-        first = _ORDER * 2.0 ** max(0, math.floor(math.log2(first / _ORDER)))
-        lows, widths = [], []
-        for offset in range(stride):
-            terms = math.ceil((end - offset) / stride)
-            edges = _doubling(first, terms)
-            if slowest < 0:  # a growing direction puts the weight on the last steps
-                edges = np.union1d(edges, terms - edges)
-            lows.append(offset + stride * edges[:-1])
-            widths.append(stride * np.diff(edges))
-        return cls(np.concatenate(lows), np.concatenate(widths), stride, eta / stride)
-
-    def rule(self, *, with_ends: bool = False) -> Rule:
-        """Return the nodes of all panels, panel by panel."""
-        terms = self.width / self.stride if self.stride else np.full_like(self.width, np.inf)
+    def __init__(
+        self, low: Array, width: Array, stride: int, unit: float, with_ends: bool = False
+    ) -> None:
+        self.low, self.width, self.stride, self.unit = low, width, stride, unit
+        self.order = _ORDER + with_ends
+        terms = width / stride if stride else np.full_like(width, np.inf)
         table = np.array([_unit_rule(count, with_ends) for count in terms.tolist()])
-        nodes, weights = table.reshape(-1, 2, _ORDER + with_ends).transpose(1, 0, 2)
-        return Rule(
-            (self.low[:, None] + self.width[:, None] * nodes).ravel(),
-            (self.unit * self.width[:, None] * weights).ravel(),
-            np.repeat((self.low % 2 == 1) & (self.stride == 2), _ORDER + with_ends),
-        )
+        nodes, weights = table.reshape(-1, 2, self.order).transpose(1, 0, 2)
+        self.times = (low[:, None] + width[:, None] * nodes).ravel()
+        self.weights = (unit * width[:, None] * weights).ravel()
+        self.odd = np.repeat((low % 2 == 1) & (stride == 2), self.order)
 
-    def halved(self, chosen: NDArray[np.bool_] | None = None) -> Self:
-        """Return the halves of the chosen panels. One whose rule is exact already stays whole."""
-        low, width = (
-            (self.low, self.width) if chosen is None else (self.low[chosen], self.width[chosen])
-        )
+    def halved(self, chosen: NDArray[np.bool_] | slice = slice(None)) -> "GaussRule":
+        """Return the halves of the chosen intervals. One that is summed exactly stays whole."""
+        low, width, stride = self.low[chosen], self.width[chosen], self.stride
         left = width / 2
-        if self.stride:
-            left = np.where(
-                width > _ORDER * self.stride, self.stride * (left // self.stride), width
-            )
+        if stride:
+            left = np.where(width > _ORDER * stride, stride * (left // stride), width)
         low, width = np.concatenate([low, low + left]), np.concatenate([left, width - left])
-        return replace(self, low=low[width > 0], width=width[width > 0])
+        return GaussRule(low[width > 0], width[width > 0], stride, self.unit)
 
     def integrate(self, summand: Callable[[Rule], Array]) -> Array:
-        """Sum each row of ``summand(rule)``, halving panels until two different rules agree.
+        """Halve intervals until two different rules agree.
 
-        The second rule has nodes at the ends of a panel. Without them, a kink between an end
+        The second rule has nodes at the ends of an interval. Without them, a kink between an end
         and the outermost Gauss node would go unseen.
         """
-        panels, total, size = self, np.zeros(1), np.zeros(1)
+        rule, total, size = self, np.zeros(1), np.zeros(1)
         for splits in range(_MOST_SPLITS + 1):
-            gauss, lobatto = (panels._sums(summand, with_ends) for with_ends in (False, True))
+            second = GaussRule(rule.low, rule.width, rule.stride, rule.unit, with_ends=True)
+            gauss, lobatto = rule.by_interval(summand), second.by_interval(summand)
             size = np.maximum(size, np.abs(gauss).sum(axis=1))
             rough = (np.abs(gauss - lobatto) > _TOLERANCE * size[:, None]).any(axis=0)
-            rough &= splits < _MOST_SPLITS and rough.sum() < _MOST_PANELS
+            rough &= splits < _MOST_SPLITS and rough.sum() < _MOST_INTERVALS
             total = total + gauss[:, ~rough].sum(axis=1)
             if not rough.any():
                 break
-            panels = panels.halved(rough)
+            rule = rule.halved(rough)
         return total
 
-    def _sums(self, summand: Callable[[Rule], Array], with_ends: bool) -> Array:
-        rule = self.rule(with_ends=with_ends)
-        terms = summand(rule) * rule.weights
-        return terms.reshape(len(terms), len(self.low), _ORDER + with_ends).sum(axis=2)
+    def by_interval(self, summand: Callable[[Rule], Array]) -> Array:
+        """Return each row's sum on each interval, with no refinement."""
+        terms = summand(self) * self.weights
+        return terms.reshape(len(terms), len(self.low), self.order).sum(axis=2)
+
+
+def doubling_rule(
+    alpha: float, slowest: float, fastest: float, eta: float | None, end: float, zigzags: bool
+) -> GaussRule:
+    """Cover the times up to ``end``, for exponentials with rates from ``slowest`` to ``fastest``.
+
+    If the summand ``zigzags``, even and odd steps get intervals of their own.
+    """
+    if slowest > 0:
+        end = min(end, _DECAY / (alpha * slowest))
+    first = 1 / fastest if fastest > 0 else max(end, 1.0)
+    if eta is None:
+        edges = _doubling(first, end)
+        return GaussRule(edges[:-1], np.diff(edges), 0, 1.0)
+
+    stride = 2 if zigzags else 1
+    first = _ORDER * 2.0 ** max(0, math.floor(math.log2(first / _ORDER)))
+    lows, widths = [], []
+    for offset in range(stride):
+        terms = math.ceil((end - offset) / stride)
+        edges = _doubling(first, terms)
+        if slowest < 0:  # a growing direction puts the weight on the last steps
+            edges = np.union1d(edges, terms - edges)
+        lows.append(offset + stride * edges[:-1])
+        widths.append(stride * np.diff(edges))
+    return GaussRule(np.concatenate(lows), np.concatenate(widths), stride, eta / stride)
 
 
 def _doubling(first: float, end: float) -> Array:

@@ -1,6 +1,7 @@
 """The search for the unit vector at which the loss changes most."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -51,8 +52,8 @@ def _polish(objective: Objective, point: Array, value: float) -> Array:
     def cost(vector: Array) -> tuple[float, Array]:
         length = np.linalg.norm(vector)
         unit = vector / length
-        (found,), (gradient,) = objective(unit[None])
-        return -found / value, (unit * (gradient @ unit) - gradient) / (value * length)
+        (reached,), (gradient,) = objective(unit[None])
+        return -reached / value, (unit * (gradient @ unit) - gradient) / (value * length)
 
     options = {"ftol": 1e-15, "gtol": 1e-9, "maxiter": 300}
     return optimize.minimize(cost, point, jac=True, method="L-BFGS-B", options=options).x
@@ -62,10 +63,7 @@ def extreme_points(difference: Difference, q: float) -> Array:
     """Return the unit vectors found to raise the loss most and to lower it most."""
     if len(difference.pair.change) == 1:
         return np.ones((1, 1))
-
-    def objective(rows: Array) -> tuple[Array, Array]:
-        return difference.scale_change_and_gradient(rows, q)
-
+    objective = partial(difference.scale_change_and_gradient, q=q)
     starts = starting_points(difference.pair)
     order = np.argsort(objective(starts)[0])
     chosen = np.concatenate([order[:_CLIMBERS], order[-_CLIMBERS:]])

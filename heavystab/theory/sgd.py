@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from heavystab import _checks
 from heavystab._checks import Array, Seed
-from heavystab.theory.flow import Flow
-from heavystab.theory.law import Law
+from heavystab.theory.dynamics import Decay
+from heavystab.theory.law import Law, Noise
 from heavystab.theory.spectrum import Spectrum, why_singular
 from heavystab.theory.stable import sample_stable
 
@@ -65,8 +65,7 @@ class HeavyTailedSGD:
             checked["eta"] = _checks.positive("eta", self.eta)
         if self.horizon != math.inf:
             check = _checks.non_negative if self.eta is None else _checks.count
-            name = "horizon, unless it is math.inf,"
-            checked["horizon"] = check(name, self.horizon)
+            checked["horizon"] = check("horizon, unless it is math.inf,", self.horizon)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -89,7 +88,7 @@ class HeavyTailedSGD:
             ηL ≥ 2, with L the largest eigenvalue of A.
         """
         X, y, start = self._checked(X, y, start)
-        return self._law(self._spectrum(X, y), start)
+        return decomposed_law(self, self._spectrum(X, y), start)
 
     def simulate(
         self,
@@ -131,7 +130,7 @@ class HeavyTailedSGD:
             if 0 < self.horizon < math.inf:
                 steps = math.ceil(self.horizon / eta * (1 - 1e-12))
                 eta = self.horizon / steps
-        slowest = float(Flow(values, eta, steps).rates.min())
+        slowest = float(Decay(values, eta, steps).rates.min())
         if math.isinf(steps):
             steps = math.ceil(-math.log(_FORGOTTEN) / (min(self.alpha, 1) * slowest))
         if steps > _MOST_STEPS:
@@ -146,12 +145,8 @@ class HeavyTailedSGD:
     ) -> tuple[Array, Array, Array]:
         X = _checks.matrix("X", X)
         n, d = X.shape
-        self._require_dimension(d)
+        require_algorithm(self, d)
         return X, _checks.vector("y", y, n), _checks.vector("start", start, d)
-
-    def _require_dimension(self, d: int) -> None:
-        if np.shape(self.noise) not in {(), (d, d)}:
-            _checks.refuse("the shape of noise", np.shape(self.noise), f"({d}, {d}) to match X")
 
     def _spectrum(self, X: Array, y: Array) -> Spectrum:
         spectrum = Spectrum.of(X, y)
@@ -161,27 +156,30 @@ class HeavyTailedSGD:
             )
         return spectrum
 
-    @property
-    def _sigma(self) -> float | Array:
-        """Σ, as a float whenever it is a multiple of the identity."""
-        noise = np.atleast_2d(np.asarray(self.noise, dtype=float))
-        first = float(noise[0, 0])
-        return abs(first) if np.array_equal(noise, first * np.eye(len(noise))) else noise
 
-    def _law(self, spectrum: Spectrum, start: Array) -> Law:
-        flow = Flow(spectrum.values, self.eta, self.horizon)
-        return Law(self.alpha, self._sigma, spectrum, flow, start)
+def noise_of(sgd: HeavyTailedSGD) -> Noise:
+    """Return Σ, as a float whenever it is a multiple of the identity."""
+    noise = np.atleast_2d(np.asarray(sgd.noise, dtype=float))
+    first = float(noise[0, 0])
+    return abs(first) if np.array_equal(noise, first * np.eye(len(noise))) else noise
+
+
+def dynamics_of(sgd: HeavyTailedSGD, values: Array) -> Decay:
+    """Return the algorithm's dynamics along directions with these eigenvalues."""
+    return Decay(values, sgd.eta, sgd.horizon)
 
 
 def decomposed_law(sgd: HeavyTailedSGD, spectrum: Spectrum, start: Array) -> Law:
     """Return the law for a problem that is already decomposed, with no check of the arguments."""
-    return sgd._law(spectrum, start)
+    return Law(sgd.alpha, noise_of(sgd), spectrum, dynamics_of(sgd, spectrum.values), start)
 
 
-def require_algorithm(sgd: object) -> None:
-    """Raise unless the argument ``sgd`` is an algorithm."""
+def require_algorithm(sgd: object, d: int | None = None) -> None:
+    """Raise unless the argument ``sgd`` is an algorithm, and one whose noise fits d columns."""
     if not isinstance(sgd, HeavyTailedSGD):
         _checks.refuse("sgd", sgd, "a HeavyTailedSGD, such as HeavyTailedSGD(alpha=1.5)")
+    if d is not None and np.shape(sgd.noise) not in {(), (d, d)}:
+        _checks.refuse("the shape of noise", np.shape(sgd.noise), f"({d}, {d}) to match X")
 
 
 def iterates(
@@ -191,7 +189,7 @@ def iterates(
     assert scheme.eta is not None
     eta, alpha, (size, d) = scheme.eta, scheme.alpha, theta.shape
     A, b = X.T @ X / len(X), X.T @ y / len(X)
-    kick = eta ** (1 / alpha) * np.transpose(scheme._sigma)
+    kick = eta ** (1 / alpha) * np.transpose(noise_of(scheme))
     yield theta
     for _ in range(int(scheme.horizon)):
         noise = sample_stable(alpha, size, dim=d, rng=rng)

@@ -134,9 +134,5 @@ def _require_a_finite_loss(one: Array, other: Array, sgd: HeavyTailedSGD, p: flo
 
 def _data_set(name: str, data: DataSet, columns: int | None = None) -> tuple[Array, Array]:
     rows, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    X = _checks.matrix(name, rows)
-    if columns not in {None, X.shape[1]}:
-        if np.ndim(rows) != 1 or X.size != columns:
-            _checks.refuse(f"the shape of {name}", X.shape, f"(m, {columns}), like that of train")
-        X = X.T  # a single row
+    X = _checks.matrix(name, rows if columns is None else _checks.points(name, rows, columns)[0])
     return X, _checks.vector(f"the labels of {name}", labels, len(X))

@@ -53,7 +53,7 @@ def best_alpha(bound: Callable[[float], float], p: float = 1.0) -> float:
         raise ValueError("bound must return a number for each alpha in (p, 2], but returned NaN")
     best = 1 + int(np.argmin(values))
     around = grid[best - 1], grid[min(best + 1, _GRID)]
-    found = optimize.minimize_scalar(
+    floor = optimize.minimize_scalar(
         bound, bounds=around, method="bounded", options={"xatol": 1e-8}
     )
-    return float(found.x) if found.fun < min(values) else grid[best]
+    return float(floor.x) if floor.fun < min(values) else grid[best]

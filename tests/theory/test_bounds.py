@@ -60,7 +60,7 @@ def test_the_bound_on_stability_holds(kind, noise, seed, alpha, share):
 def test_the_comparison_lemma_holds(kind, seed, alpha):
     sgd, pair, u = problem(seed, alpha, kind, "scalar")
     G, G_hat = (sgd.law(X).exponent(u) for X in pair)
-    epsilon = Constants.of(sgd, Neighbours.of(*pair)).relative_change
+    epsilon = Constants(sgd, Neighbours.of(*pair)).relative_change
     assert np.all(np.abs(G - G_hat) <= (SLACK * epsilon + 1e-14) * np.minimum(G, G_hat))
 
 

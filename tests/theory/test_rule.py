@@ -5,8 +5,8 @@ import pytest
 from oracle import design
 
 import heavystab as hs
-from heavystab.theory.flow import Flow
-from heavystab.theory.rule import Panels
+from heavystab.theory.dynamics import Decay
+from heavystab.theory.rule import GaussRule
 
 
 def summed_step_by_step(sgd, X, u):
@@ -19,8 +19,8 @@ def summed_step_by_step(sgd, X, u):
 
 @pytest.mark.parametrize("with_ends", [False, True])
 @pytest.mark.parametrize("terms", [1, 5, 12, 13, 14, 37, 4096])
-def test_a_panel_sums_polynomials_of_degree_23_exactly(terms, with_ends):
-    rule = Panels(np.array([3.0]), np.array([2.0 * terms]), 2, 0.5).rule(with_ends=with_ends)
+def test_an_interval_sums_polynomials_of_degree_23_exactly(terms, with_ends):
+    rule = GaussRule(np.array([3.0]), np.array([2.0 * terms]), 2, 0.5, with_ends)
     steps = 3.0 + 2 * np.arange(terms)
     assert rule.weights @ rule.times**23 == pytest.approx((steps**23).sum(), rel=1e-12)
     assert rule.odd.all()
@@ -28,8 +28,7 @@ def test_a_panel_sums_polynomials_of_degree_23_exactly(terms, with_ends):
 
 def test_nodes_grow_with_the_logarithm_of_the_steps():
     def nodes(steps):
-        flow = Flow(np.array([1e-9, 0.9]), 1.0, steps)
-        return len(Panels.covering([flow], 1.5, signed=False).rule().times)
+        return len(Decay(np.array([1e-9, 0.9]), 1.0, steps).rule(1.5, signed=False).times)
 
     assert (nodes(3000), nodes(3_000_000)) == (108, 228)
 
@@ -38,8 +37,8 @@ def test_nodes_grow_with_the_logarithm_of_the_steps():
 def test_the_rule_matches_the_full_sum_on_random_problems(seed):
     rng = np.random.default_rng(seed)
     d = int(rng.integers(1, 6))
-    pulls = np.where(rng.random(d) < 0.3, rng.uniform(1, 2.01, d), 10 ** rng.uniform(-6, 0, d))
-    X = design(pulls, seed)
+    values = np.where(rng.random(d) < 0.3, rng.uniform(1, 2.01, d), 10 ** rng.uniform(-6, 0, d))
+    X = design(values, seed)
     noise = [0.7, design(10 ** rng.uniform(-6, 0, d), seed)[:d], np.outer(*rng.normal(size=(2, d)))]
     alpha = rng.choice([0.3, 0.9, 1, 1.1, 1.6, 2])
     sgd = hs.HeavyTailedSGD(alpha, noise[seed % 3], eta=1.0, horizon=int(rng.integers(1, 3000)))

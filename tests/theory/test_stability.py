@@ -96,8 +96,32 @@ def test_one_row_in_a_million_loses_nothing_to_cancellation(move, scheme, noise)
         labelled = float(abs(losses[1] - losses[0]))
     expected = hs.abs_moment(p, 1.5) * float(worst)
     assert hs.stability(sgd, X, X_hat, p) == pytest.approx(expected, rel=1e-8, abs=0)
-    found = hs.stability_on(sgd, sets[0][:2], sets[1][:2], (points[:1], [0.3]), p)
-    assert found == pytest.approx(labelled, rel=1e-7, abs=0)
+    computed = hs.stability_on(sgd, sets[0][:2], sets[1][:2], (points[:1], [0.3]), p)
+    assert computed == pytest.approx(labelled, rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-9, 3e-6, 3e-5, 1e-3])
+@pytest.mark.parametrize(
+    "scheme",
+    [
+        {},
+        {"horizon": 1e-4},
+        {"eta": 0.9999},
+        {"eta": 1.99, "horizon": 301},
+        {"eta": 1, "horizon": 3},
+    ],
+)
+def test_no_digit_is_lost_as_two_eigenvalues_meet(gap, scheme):
+    """Near a gap of 1e-5, a mean of slopes takes over from a difference quotient."""
+    sgd, x = hs.HeavyTailedSGD(1.2, **scheme), [0.6, -0.8, 0.5]
+    X = oracle.design([0.3, 1 - gap, 1])
+    X_hat = X.copy()
+    X_hat[0] += max(gap, 1e-10) * np.array([1, -2, 0.5])
+    with mp.workdps(oracle.DIGITS):
+        G, G_hat = (oracle.exponent(sgd, oracle.moments_of(rows)[0], x) for rows in (X, X_hat))
+        expected = float(G_hat - G)
+    change = Difference(sgd, Neighbours.of(X, X_hat)).exponent_change(np.array([x]))
+    assert change == pytest.approx([expected], rel=1e-9, abs=0)
 
 
 def test_the_worst_point_of_a_tiny_change_is_that_of_a_small_one():
@@ -140,16 +164,16 @@ def test_stability_on_test_rows_is_the_largest_change_in_their_losses(seed):
     y, y_hat, test = rng.normal(size=len(X)), rng.normal(size=len(X)), rng.normal(size=(30, 4))
     rows, labels = test[:, :3], test[:, 3]
     changes = sgd.law(X_hat, y_hat).loss(rows, labels, p) - sgd.law(X, y).loss(rows, labels, p)
-    found = hs.stability_on(sgd, (X, y), (X_hat, y_hat), (rows, labels), p)
-    assert found == pytest.approx(np.abs(changes).max(), rel=1e-7)
+    computed = hs.stability_on(sgd, (X, y), (X_hat, y_hat), (rows, labels), p)
+    assert computed == pytest.approx(np.abs(changes).max(), rel=1e-7)
 
 
 @pytest.mark.parametrize(
     ("alpha", "gap"), [(1.1, 0.2967387579), (1.5, 0.3421886776), (2, 0.3687463804)]
 )
 def test_a_changed_label_matters_more_under_lighter_tails(alpha, gap):
-    found = hs.stability_on(hs.HeavyTailedSGD(alpha), ([1], [0]), ([1], [1]), ([1], [0]))
-    assert found == pytest.approx(gap, abs=1e-10)
+    computed = hs.stability_on(hs.HeavyTailedSGD(alpha), ([1], [0]), ([1], [1]), ([1], [0]))
+    assert computed == pytest.approx(gap, abs=1e-10)
 
 
 def test_the_generalisation_gap_matches_simulation():

@@ -1,0 +1,93 @@
+"""The dynamics without noise: what a law asks of them, and the kind that the paper studies."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from heavystab._checks import Array
+from heavystab.theory.rule import Rule, doubling_rule
+from heavystab.theory.spectrum import Spectrum
+
+# Stands in for an infinite rate (ηλ = 1), so that rate × 0 is 0 and not NaN.
+_INSTANT = 1e9
+# The logarithm of the most that a direction may grow, so that its square is still a float.
+_MOST_GROWTH = 230.0
+# At this relative gap, a difference quotient and a mean of two slopes both err by about 1e-10.
+_CLOSE = 1e-5
+
+
+class Dynamics(Protocol):
+    """Any linear algorithm that treats each eigendirection of A by itself."""
+
+    def rule(self, alpha: float, *, signed: bool) -> Rule:
+        """Return the ages and weights of the kicks. Unless ``signed``, only |D| will be used."""
+
+    def response(self, rule: Rule) -> tuple[Array, Array]:
+        """Return the signs and logarithms of D, what is left of a kick, by node and direction."""
+
+    def centre(self, spectrum: Spectrum, start: Array) -> Array:
+        """Return where the algorithm ends without noise."""
+
+
+class Decay:
+    """Plain gradient descent: D(t) is exp(-tλ) for the SDE, and (1 - ηλ)^t for the Euler scheme.
+
+    Both are written ±exp(-rate·t), which gives a meaning to a fractional number of steps. A
+    direction with ηλ > 1 changes sides at every step, and one with ηλ > 2 has a negative rate.
+    """
+
+    def __init__(self, values: Array, eta: float | None, horizon: float) -> None:
+        self.eta, self.horizon, self.rates = eta, horizon, values
+        self.speeds = speeds = (eta or 1) * values  # λ or ηλ
+        self.signs = np.where((eta or 0) * values > 1, -1.0, 1.0)
+        if eta is None:
+            return
+        with np.errstate(divide="ignore"):
+            self.rates = np.minimum(-np.log1p(np.where(speeds <= 1, -speeds, speeds - 2)), _INSTANT)
+        if speeds.max() < 2:
+            return
+        limit = f"Use eta below 2/L = {2 / values.max():.6g}, L being A's largest eigenvalue"
+        if math.isinf(horizon):
+            raise ValueError(f"With eta = {eta:g} there is no stationary law. {limit}")
+        if -self.rates.min() * horizon > _MOST_GROWTH:
+            raise ValueError(
+                f"With eta = {eta:g} the recursion diverges, by a factor above 1e99 in "
+                f"{horizon:g} steps. {limit}"
+            )
+
+    def rule(self, alpha: float, *, signed: bool) -> Rule:
+        slowest, fastest = float(self.rates.min()), float(np.abs(self.rates).max())
+        zigzags = signed and self.signs.min() < 0
+        return doubling_rule(alpha, slowest, fastest, self.eta, self.horizon, zigzags)
+
+    def response(self, rule: Rule) -> tuple[Array, Array]:
+        return np.where(rule.odd[:, None], self.signs, 1.0), -rule.times[:, None] * self.rates
+
+    def centre(self, spectrum: Spectrum, start: Array) -> Array:
+        if math.isinf(self.horizon):
+            return spectrum.solution.copy()
+        basis = spectrum.vectors
+        return start + basis @ (self.progress() * ((spectrum.solution - start) @ basis))
+
+    def progress(self) -> Array:
+        """Return 1 - D(horizon): the share of the way to the solution that each direction comes."""
+        shrink = np.expm1(-self.horizon * self.rates)
+        return np.where((self.signs < 0) & (self.horizon % 2 == 1), 2 + shrink, -shrink)
+
+    def with_slope(self, rule: Rule) -> tuple[Array, Array]:
+        """Return D and its derivative in λ, by node and direction."""
+        (signs, logs), times = self.response(rule), rule.times[:, None]
+        D = signs * np.exp(logs)
+        if self.eta is None:
+            return D, -times * D
+        one_step_fewer = signs * self.signs * np.exp(np.where(times > 0, 1 - times, 0) * self.rates)
+        return D, -self.eta * times * one_step_fewer
+
+    def gaps(self, other: "Decay") -> Array:
+        """Return λ̂ₖ - λᵢ for each i and k, or 0 where Dᵢ and D̂ₖ are too close to subtract."""
+        gaps = other.speeds - self.speeds[:, None]
+        scales = np.maximum(self.rates, 1 / (self.horizon or 1))  # the gaps over which D bends
+        if self.eta is not None:
+            scales = np.minimum(scales, 1) * np.abs(1 - self.speeds)
+        return np.where(np.abs(gaps) > _CLOSE * scales[:, None], gaps / (self.eta or 1), 0)
