@@ -1,13 +1,14 @@
 """The book's sliders, each with the curves that it moves."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from heavystab._checks import Array
 from heavystab.claims.examples import extremal
 from heavystab.notebook.claim_plots import CORRECTED, PRINTED, legend_below
-from heavystab.notebook.display import colour, figure
+from heavystab.notebook.display import figure
 from heavystab.notebook.slider import slider
 from heavystab.theory import printed
 from heavystab.theory.bounds import cf_bound
@@ -15,7 +16,7 @@ from heavystab.theory.law import Law
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stability import stability
 from heavystab.theory.stable import sample_stable
-from heavystab.theory.thresholds import best_alpha
+from heavystab.theory.thresholds import best_alpha, variance_threshold
 
 
 def density(law: Law, z: Array) -> Array:
@@ -28,29 +29,22 @@ def density(law: Law, z: Array) -> Array:
 def tails(start: float) -> None:
     """α moves a stable density, and Lévy paths that are made from the same random numbers."""
     z, times = np.linspace(-6, 6, 81), np.linspace(0, 1, 400)
-
-    def standard(alpha: float) -> Array:  # one kick of size 1
-        return density(HeavyTailedSGD(alpha, eta=1, horizon=1).law([[1.0]]), z)
-
     fig, (left, right) = figure(2, height=3)
-    left.plot(z, standard(2), color=colour(2), linestyle=":", label="Gaussian")
-    (curve,), paths = (
-        left.plot(z, z, color="C1"),
-        right.plot(times, np.zeros((400, 4)), linewidth=1),
-    )
+    left.plot(z, np.exp(-(z**2) / 4) / np.sqrt(4 * np.pi), "k:", label="Gaussian")
+    (curve,) = left.plot(z, z, color="C1", label="the chosen α")
+    paths = right.plot(times, np.zeros((400, 4)), linewidth=1)
     left.set(xlabel="z", ylabel="density", ylim=(0, 0.38))
     right.set(xlabel="t", ylabel="$L_t$", ylim=(-4, 4))
-    left.legend()
+    left.legend(loc="upper right")
 
     def update(alpha: float) -> str:
         steps = sample_stable(alpha, (4, 399), scale=399 ** (-1 / alpha), rng=0)
-        curve.set_ydata(standard(alpha))
+        curve.set_ydata(density(HeavyTailedSGD(alpha, eta=1, horizon=1).law([[1.0]]), z))
         for path, own in zip(paths, steps, strict=True):
             path.set_ydata(np.append(0, own.cumsum()))
-        share = np.max(steps**2) / np.sum(steps**2)
-        return (
-            f"α = {alpha:.2f}. The largest step makes {share:.0%} of the sum of all squared steps."
-        )
+        lengths = np.sort(np.abs(steps), axis=None)
+        share = lengths[-len(lengths) // 100 :].sum() / lengths.sum()
+        return f"α = {alpha:.2f}. The longest 1% of the steps cover {share:.0%} of the distance."
 
     alt = "As α falls, the density grows a peak and long tails, and the paths grow jumps."
     slider(fig, update, "tail index α", np.linspace(0.8, 2, 25), start, alt)
@@ -89,18 +83,16 @@ def variance() -> None:
     def update(value: float) -> str:
         scaled = [np.sqrt(value * 20 / 19) * data for data in pair]
         symbols = printed.Symbols.of(*scaled)
-
-        def c(alpha: float) -> float:
-            return printed.theorem_4_ii(symbols, alpha, 1)
-
+        c = partial(printed.theorem_4_ii, symbols, p=1)
         truth = [stability(HeavyTailedSGD(a), scaled[0], scaled[1], 1, symbols.R) for a in alphas]
         exact.set_ydata(np.divide(truth, c(2)))
         bound.set_ydata([c(a) / c(2) for a in alphas])
         least.set_data([best := best_alpha(c)], [c(best) / c(2)])
-        return f"σ² = {float(f'{value:.2g}'):,g}. The bound is least at α₀ = {best:.2f}."
+        return f"σ² = {value:,g}. The bound is least at α₀ = {best:.2f}."
 
     alt = "With growing variance, the minimum of the bound leaves α = 2 and moves left."
-    slider(fig, update, "variance σ²", np.geomspace(1, 1e5, 21), 1000, alt)
+    stops = [*np.outer(10 ** np.arange(5), [1, 2, 5]).flat, 60, round(variance_threshold(2), 1), 80]
+    slider(fig, update, "variance σ²", sorted([*stops, 1e5]), 1000, alt)
 
 
 def replaced_point(alpha: float) -> None:

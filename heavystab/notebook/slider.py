@@ -6,6 +6,7 @@ from html import escape
 from importlib.resources import files
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -35,11 +36,9 @@ def slider(
     fig.set_layout_engine("none")
     lines = [line for ax in fig.axes for line in ax.lines]
     frames = [[update(value), *(_path(fig, line) for line in lines)] for value in values]
-    for line in lines:
-        line.set_visible(False)
+    setp(lines, visible=False)
     background = png(fig)
-    for line in lines:
-        line.set_visible(True)
+    setp(lines, visible=True)
     caption = update(values[position])
 
     width, height = (_UNITS * fig.get_size_inches()).round()
@@ -48,7 +47,8 @@ def slider(
         f'<image href="data:image/png;base64,{background}" width="100%" height="100%"/>'
         f"{''.join(_element(fig, line) for line in lines)}</svg>"
         f'<label style="display:flex;gap:1em;align-items:center">{escape(label)}'
-        f'<input type="range" max="{len(values) - 1}" value="{position}" style="flex:1"></label>'
+        f'<input type="range" max="{len(values) - 1}" value="{position}" style="flex:1" '
+        'autocomplete="off"></label>'  # else Back restores the handle, but not its curves
         '<output style="display:block;min-height:3em;text-align:center"></output>'
     )
     html = (
