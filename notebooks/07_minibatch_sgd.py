@@ -16,11 +16,13 @@
 # twenty seconds.
 
 # %% tags=["hide-input"]
-import numpy as np
+from itertools import islice
 
+import numpy as np
+from scipy import special
+
+import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.experiments import minibatch
-from heavystab.theory import kesten
 
 parameters = nb.Parameters("samples repeats seed")
 
@@ -38,9 +40,28 @@ samples, repeats, seed = parameters.read(globals()).values()
 # Our rows are standard Gaussian in $d = 5$ dimensions, and a batch has $b = 4$ of them. The labels
 # are standard Gaussian noise, so the true parameter is zero. Any other would only shift the
 # iterates. Nothing in this problem has a heavy tail.
+#
+# The algorithm takes five lines. The library runs many such chains at once, and from the same seed
+# it should take the same steps.
 
-# %% tags=["remove-input"]
-nb.source(minibatch.iterates)
+
+# %%
+def minibatch_sgd(
+    X: np.ndarray, y: np.ndarray, eta: float, b: int, steps: int, seed: int
+) -> np.ndarray:
+    """The last iterate of SGD on least squares, with batches drawn with replacement."""
+    rng, theta = np.random.default_rng(seed), np.zeros(X.shape[1])
+    for _ in range(steps):
+        batch = rng.integers(len(X), size=b)
+        theta = theta - eta * X[batch].T @ (X[batch] @ theta - y[batch]) / b
+    return theta
+
+
+b, d = 4, 5
+data = nb.minibatch.Regression.draw(200, d, np.random.default_rng(seed))
+*_, library = islice(nb.minibatch.iterates(data, 0.5, b, chains=1, seed=seed), 100)
+print("ours         ", minibatch_sgd(data.X, data.y, 0.5, b, steps=100, seed=seed).round(4))
+print("the library's", library[0].round(4))
 
 # %% [markdown]
 # Write $H$ for a batch's $X^\top X/b$, and $\xi$ for its $X^\top y/b$. One step is
@@ -73,21 +94,39 @@ nb.source(minibatch.iterates)
 # $z^{-\alpha}$ into $\mathbb{E}\,(z/\rho)^{-\alpha} = h(\alpha)\,z^{-\alpha}$, so a stationary
 # tail needs $h(\alpha) = 1$. This $\alpha$ can exceed 2.
 #
+# The library solves that equation by quadrature. We check its roots on real batches.
+
+
+# %%
+def h(alpha: float, eta: float, batches: np.ndarray) -> float:
+    """The mean of ‖(I − ηH)e₁‖^α, over batches of shape (count, b, d)."""
+    _, b, d = batches.shape
+    H_e1 = (batches * batches[:, :, :1]).sum(axis=1) / b
+    return np.mean(np.linalg.norm(np.eye(d)[0] - eta * H_e1, axis=1) ** alpha)
+
+
+batches = np.random.default_rng(seed).standard_normal((100_000, b, d))
+for eta in (0.7, 0.8, 0.9):
+    root = nb.kesten.predicted_index(eta, b, d)
+    print(f"η = {eta}: the predicted α is {root:.2f}, where h = {h(root, eta, batches):.2f}")
+
+# %% [markdown]
 # We run many chains at each step size, on 200,000 rows, and compare their tails with that
 # prediction. The law is not stable, so the right estimator is
 # [Hill's](appendix_i_tail_index.ipynb#bias-and-coverage).
 
 # %%
-b, d = 4, 5
 etas = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9])
-tails, distances = minibatch.emerging_tails(etas, b, d, samples, seed)
+tails, distances = nb.minibatch.emerging_tails(etas, b, d, samples, seed)
+fine = np.linspace(0.5, 0.93, 15)
+predicted = [nb.kesten.predicted_index(eta, b, d) for eta in fine]
 
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
 for k in (0, 2, 4, 5):
     left.ecdf(distances[k], complementary=True, compress=True, label=f"η/b = {etas[k] / b:.3g}")
 left.set(xscale="log", yscale="log", xlim=(0.3, 1e3), xlabel="z", ylabel="P(‖θ‖ > z)")
-fine = np.linspace(0.5, 0.93, 20)
-right.plot(fine / b, [kesten.predicted_index(eta, b, d) for eta in fine], "k", label="predicted")
+right.plot(fine / b, predicted, "k", label="predicted")
 right.plot(etas / b, tails["hill"], "o", label="Hill, with 95% interval")
 right.vlines(etas / b, tails["low"], tails["high"])
 right.axhline(2, color="0.7", linewidth=1)
@@ -95,7 +134,9 @@ right.set(xlabel="η / b", ylabel="tail index")
 left.legend()
 right.legend()
 nb.show(fig, "Tails straighten into power laws as η/b grows, with the predicted index.")
-nb.table(tails[["eta", "predicted", "hill", "low", "high", "stable"]], digits=2)
+headings = {"eta": "η", "predicted": "predicted α", "hill": "Hill's α", "low": "from", "high": "to"}
+headings |= {"stable": "fits a stable law"}
+nb.table(tails[list(headings)].rename(columns=headings), digits=2)
 
 # %% [markdown]
 # Heavy tails emerge from Gaussian data, at about the predicted index. The estimate strays where
@@ -105,15 +146,21 @@ nb.table(tails[["eta", "predicted", "hill", "low", "high", "stable"]], digits=2)
 # ## The variance turns infinite
 #
 # Taking squares in the recursion gives
-# $\mathbb{E}\|\theta_{k+1}\|^2 = h(2)\,\mathbb{E}\|\theta_k\|^2 + \eta^2 d/b$, with
-# $h(2) = 1 - 2\eta + \eta^2(d + b + 1)/b$. So the stationary mean square has a pole where
-# $h(2) = 1$.
+#
+# $$
+# \begin{aligned}
+# \mathbb{E}\|\theta_{k+1}\|^2 &= h(2)\,\mathbb{E}\|\theta_k\|^2 + \eta^2 d/b, \\
+# h(2) &= 1 - 2\eta + \eta^2\,\frac{d + b + 1}{b} .
+# \end{aligned}
+# $$
+#
+# So the stationary mean square has a pole where $h(2) = 1$.
 
 # %%
-critical = kesten.critical_step(b, d)
+critical = nb.kesten.critical_step(b, d)
 fine = np.linspace(0.5, critical - 1e-4, 200)
 fig, ax = nb.figure()
-ax.semilogy(fine, [kesten.mean_square(eta, b, d) for eta in fine], "k", label="exact")
+ax.semilogy(fine, [nb.kesten.mean_square(eta, b, d) for eta in fine], "k", label="exact")
 ax.semilogy(etas, tails["mean_square"], "o", label=f"mean of {samples:,} chains")
 ax.semilogy(etas, [np.median(each**2) for each in distances], "s", label="their median")
 ax.axvline(critical, color="0.7", linewidth=1)
@@ -121,7 +168,8 @@ ax.set(xlabel="η", ylabel="‖θ‖²")
 ax.legend()
 nb.show(fig, "The mean square follows the exact curve to its pole, while the median stays small.")
 print(f"The variance is infinite from η = {critical:g}.")
-nb.table(tails[["eta", "mean_square", "predicted_square"]][:4], digits=2)
+headings = {"eta": "η", "mean_square": "mean of ‖θ‖²", "predicted_square": "exact"}
+nb.table(tails[list(headings)][:4].rename(columns=headings), digits=2)
 
 # %% [markdown]
 # Up to the pole the chains follow the exact curve. Beyond it their mean square is whatever the
@@ -133,39 +181,100 @@ nb.table(tails[["eta", "mean_square", "predicted_square"]][:4], digits=2)
 # the stationary SDE on the same data. It gets SGD's predicted $\alpha$, capped at 2, and as
 # $\Sigma$ the multiple of $I$ that gives it SGD's median distance from the least-squares solution.
 #
-# For each training set we replace one row, and take the greatest change in
-# $\mathbb{E}|\theta^\top x - y|$ over 500 test rows. The proxy's values are exact. SGD's are
-# averages over 20,000 iterates, with the same batches on both neighbours. Comparing two halves of
-# the chains gives a *floor*: the change that sampling error alone would show.
+# That proxy gets two things wrong at once. Its tails are not SGD's, and neither is its *shape*: the
+# spread of the iterate in each direction. To tell them apart we add a second proxy. It is Gaussian,
+# with the same centre and median distance, and its covariance is a multiple of SGD's own. A
+# Gaussian's expected loss has a closed form, which we check on the SDE at $\alpha = 2$, whose
+# covariance is $A^{-1}$.
+
+
+# %%
+def gaussian_loss(centre: np.ndarray, cov: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """The mean over the rows of E|θ·x − y|, for a Gaussian θ."""
+    mean, sd = X @ centre - y, np.sqrt(np.sum(X @ cov * X, axis=1))
+    z = mean / (np.sqrt(2) * sd)
+    return np.mean(np.sqrt(2 / np.pi) * sd * np.exp(-(z**2)) + mean * special.erf(z))
+
+
+def shaped_proxy(
+    thetas: np.ndarray, train: nb.minibatch.Regression, test: nb.minibatch.Regression
+) -> dict[str, float]:
+    """The gap of a Gaussian in the shape of SGD's iterates, and a measure of that shape."""
+    centre, cov = np.linalg.lstsq(train.X, train.y)[0], np.cov(thetas.T)
+    draws = np.random.default_rng(0).multivariate_normal(0 * centre, cov, 4000)
+    wanted, unscaled = (np.median(np.linalg.norm(z, axis=1)) for z in (thetas - centre, draws))
+    cov *= (wanted / unscaled) ** 2
+    on_test, on_train = (gaussian_loss(centre, cov, rows.X, rows.y) for rows in (test, train))
+    values, vectors = np.linalg.eigh(train.X.T @ train.X)
+    spreads = np.diag(vectors.T @ cov @ vectors)
+    shapes = {"shape": spreads[-1] / spreads[0], "proxy_shape": values[0] / values[-1]}
+    return {"shaped_gap": on_test - on_train} | shapes
+
+
+law, A = hs.HeavyTailedSGD(2).law(data.X, data.y), data.X.T @ data.X / len(data.X)
+print(f"ours          {gaussian_loss(law.centre, np.linalg.inv(A), data.X, data.y):.6f}")
+print(f"the library's {law.loss(data.X, data.y).mean():.6f}")
+
+# %% [markdown]
+# For each training set we replace one row. The *stability* is the greatest change in
+# $\mathbb{E}|\theta^\top x - y|$ over 500 test rows, and the *gap* is the mean loss on those rows
+# minus that on the training rows. The proxies' values are exact. SGD's are averages over 20,000
+# iterates, with the same batches on both neighbours. Comparing two halves of the chains gives a
+# *floor*: the change that sampling error alone would show.
 
 # %%
 etas = np.array([0.1, 0.3, 0.5, 0.6, 0.7, 0.82])
-runs = minibatch.against_proxy(etas, b, d, n=200, sets=repeats, chains=500, seed=seed)
+runs = nb.minibatch.against_proxy(
+    etas, b, d, n=200, sets=repeats, chains=500, seed=seed, more_columns=shaped_proxy
+)
+runs["proxy_error"] = (runs["proxy_gap"] - runs["gap"]).abs()
+runs["shaped_error"] = (runs["shaped_gap"] - runs["gap"]).abs()
 low, middle, high = (runs.groupby("eta").quantile(q) for q in (0.25, 0.5, 0.75))
 
+# %% tags=["hide-input"]
 fig, axes = nb.figure(2)
 for ax, name in zip(axes, ("stability", "gap"), strict=True):
-    ax.plot(etas, middle[f"proxy_{name}"], color="black", label="proxy")
+    ax.plot(etas, middle[f"proxy_{name}"], color="black", label="the paper's proxy")
     ax.plot(etas, middle[name], "o", label="SGD, with quartiles")
     ax.vlines(etas, low[name], high[name])
     ax.set(xlabel="η", ylabel=name, title=f"Median of {repeats} training sets")
 axes[0].semilogy(etas, middle["floor"], ":", color="0.5", label="floor")
+axes[1].plot(etas, middle["shaped_gap"], color="C1", label="Gaussian in SGD's shape")
 axes[0].legend(loc="upper left")
-nb.show(fig, "SGD and the proxy agree at small steps, and part as the tails become heavy.")
-below = (runs["gap"] < runs["proxy_gap"]).groupby(runs["eta"]).sum()
-nb.table(middle.drop(columns="set").assign(sets_below_proxy=below).reset_index(), digits=2)
+axes[1].legend(loc="lower left")
+nb.show(fig, "At large steps SGD's gap leaves the proxy's. A Gaussian of its shape stays closer.")
+headings = {"eta": "η", "alpha": "proxy's α", "stability": "SGD's stability", "floor": "floor"}
+headings |= {"proxy_stability": "proxy's stability", "gap": "SGD's gap", "proxy_gap": "proxy's gap"}
+nb.table(middle.reset_index()[list(headings)].rename(columns=headings), digits=2)
 
 # %% [markdown]
-# **For small steps the proxy holds.** It gives SGD's stability and gap closely. **As the tails get
-# heavy, it does not.** SGD's gap falls below the proxy's on nearly every training set, well before
-# the variance is lost. The likely reason is that SGD's noise is not the same in all directions. It
-# is largest where the *training* rows are largest, which raises the training loss more than the
-# test loss.
+# **For small steps the proxy holds.** It gives SGD's stability and gap closely. **For large steps
+# it does not.** SGD's gap falls below the proxy's, well before the variance is lost.
 #
-# At all steps but the last, the proxy is Gaussian, so the agreement is a success of the Gaussian
-# SDE. At the last, where $\alpha < 2$, SGD's measured stability is near its floor, so these runs
-# cannot tell us its value. There is reason to expect trouble, though. In the proxy, one row cannot
-# change $\alpha$ or $\Sigma$. In SGD it changes both.
+# ### The shape, or the tails?
+#
+# It is tempting to blame the tails, which grow heavier with the step. The second proxy tests that,
+# since it has no heavy tail at all. The table gives each proxy's distance from SGD's gap, as a
+# median over the training sets. Its last two columns measure the shape: the iterate's variance
+# along the stiffest direction of $A$, over that along the softest.
+
+# %%
+headings = {"eta": "η", "proxy_error": "error, paper's proxy", "shaped_error": "error, SGD's shape"}
+headings |= {"proxy_shape": "variance ratio, Gaussian SDE", "shape": "variance ratio, SGD"}
+nb.table(middle.reset_index()[list(headings)].rename(columns=headings), digits=2)
+
+# %% [markdown]
+# **From $\eta = 0.5$ to $0.7$, most of the error is in the shape.** That is an observation on these
+# runs. The SDE spreads *least* where the training rows are largest, since the drift is strongest
+# there. SGD's noise comes from those same rows, and at large steps it spreads *most* there. That
+# raises the training loss more than the test loss, and so lowers the gap. At small steps the shapes
+# differ too, but the noise is too small for it to matter.
+#
+# At all steps but the last, the paper's proxy is Gaussian as well, so its early agreement is a
+# success of the Gaussian SDE. At the last, where $\alpha < 2$, neither proxy finds the gap. SGD's
+# measured stability is then near its floor, so these runs cannot tell us its value. There is reason
+# to expect trouble, though. In the proxy, one row cannot change $\alpha$ or $\Sigma$. In SGD it
+# changes both.
 #
 # ## What to remember
 #
@@ -173,10 +282,12 @@ nb.table(middle.drop(columns="set").assign(sets_below_proxy=below).reset_index()
 #   index.
 # - Its law has a power tail but is not stable, and it cannot change $\alpha$ without changing its
 #   scale.
-# - The proxy is accurate where the noise is small, and unreliable where the tails are heavy.
+# - The proxy is accurate at small steps. At larger ones it misses SGD's gap. While the variance is
+#   finite, that is mostly because its noise has the wrong shape.
 #
 # **What we have not shown** is that no stable model fits: we tried one way to choose $\Sigma$, at
-# one size. On a finite training set, moreover, the index differs from the prediction for fresh
+# one size. The second proxy borrows its shape from SGD's runs, so it explains the gap and does not
+# predict it. On a finite training set, moreover, the index differs from the prediction for fresh
 # batches, and the power law is only approximate ([Pavasovic, Durmus and
 # Şimşekli](https://arxiv.org/abs/2310.18455)).
 
@@ -206,7 +317,7 @@ nb.table(middle.drop(columns="set").assign(sets_below_proxy=below).reset_index()
 
 # %% tags=["solution"]
 for size in (1, 2, 4, 8):
-    print(f"b = {size}: α = {kesten.predicted_index(0.2 * size, size, 5):.2f}")
+    print(f"b = {size}: α = {nb.kesten.predicted_index(0.2 * size, size, 5):.2f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "$\mathbb{E}(I - \eta H) = (1 - \eta)I$ is a contraction for every

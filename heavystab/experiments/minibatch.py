@@ -1,6 +1,6 @@
 """Real minibatch SGD on least squares, with no added noise, beside the paper's proxy for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
@@ -19,10 +19,7 @@ _BURN_IN, _THINNING = 150, 5
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Standard Gaussian rows, and labels that are standard Gaussian noise.
-
-    So the true parameter is zero. Any other would only shift every iterate.
-    """
+    """Standard Gaussian rows, and labels that are pure noise: the true parameter is zero."""
 
     X: Array
     y: Array
@@ -34,9 +31,9 @@ class Regression:
 
     def losses(self, thetas: Array) -> Array:
         """Return the mean of |θ·x - y| over the iterates, at each example."""
-        pieces = np.array_split(thetas, max(1, len(thetas) // 100))
-        totals = [np.abs(piece @ self.X.T - self.y).sum(axis=0) for piece in pieces]
-        return np.sum(totals, axis=0) / len(thetas)
+        examples = np.vstack([self.X.T, -self.y])  # one product then gives the residuals
+        pieces = np.split(np.c_[thetas, np.ones(len(thetas))], range(100, len(thetas), 100))
+        return np.sum([np.abs(piece @ examples).sum(0) for piece in pieces], axis=0) / len(thetas)
 
 
 def iterates(
@@ -71,11 +68,11 @@ def emerging_tails(
     rows, distances = [], []
     for eta in etas.tolist():
         thetas = settled(data, eta, batch_size, chains, seed)[:, 0]
-        found = tail_index(thetas, "hill")
+        hill = tail_index(thetas, "hill")
         distances.append(np.linalg.norm(thetas, axis=1))
         rows.append(
-            {"eta": eta, "predicted": predicted_index(eta, batch_size, d), "hill": found.alpha}
-            | {"low": found.low, "high": found.high, "stable": not tail_index(thetas).warnings}
+            {"eta": eta, "predicted": predicted_index(eta, batch_size, d), "hill": hill.alpha}
+            | {"low": hill.low, "high": hill.high, "stable": not tail_index(thetas).warnings}
             | {"mean_square": np.mean(distances[-1] ** 2)}
             | {"predicted_square": mean_square(eta, batch_size, d)}
         )
@@ -83,13 +80,21 @@ def emerging_tails(
 
 
 def against_proxy(
-    etas: Array, batch_size: int, d: int, n: int, sets: int, chains: int, seed: int
+    etas: Array,
+    batch_size: int,
+    d: int,
+    n: int,
+    sets: int,
+    chains: int,
+    seed: int,
+    more_columns: Callable[[Array, Regression, Regression], dict[str, float]] = lambda *_: {},
 ) -> pd.DataFrame:
     """Measure SGD's stability and gap at p = 1, and compute the proxy's, for each data set and η.
 
     A neighbour has a fresh first example. The proxy is the stationary SDE with the predicted α,
     capped at 2, and with the noise that gives SGD's median distance from the least-squares
     solution. ``floor`` is the stability that sampling error alone would show.
+    ``more_columns`` is given SGD's iterates as rows, the training set and the test set.
     """
     rng, rows = np.random.default_rng(seed), []
     alphas = {eta: min(predicted_index(eta, batch_size, d), 2) for eta in etas.tolist()}
@@ -99,17 +104,17 @@ def against_proxy(
         first, second, held_out = ((data.X, data.y) for data in (train, other, test))
         shared = int(rng.integers(2**32))
         for eta, alpha in alphas.items():
-            ours, theirs = (settled(s, eta, batch_size, chains, shared, 40) for s in (train, other))
+            twins = [settled(data, eta, batch_size, chains, shared, 40) for data in (train, other)]
             before, after = (
                 np.array([test.losses(half.reshape(-1, d)) for half in np.array_split(draws, 2)])
-                for draws in (ours, theirs)
+                for draws in twins
             )
-            change = after - before
+            change, thetas = after - before, twins[0].reshape(-1, d)
 
             law = HeavyTailedSGD(alpha).law(*first)
             real, unit = (
                 np.median(np.linalg.norm(draws - law.centre, axis=-1))
-                for draws in (ours, law.sample(4000, shared))
+                for draws in (thetas, law.sample(4000, shared))
             )
             proxy = HeavyTailedSGD(alpha, float(real / unit))
             rows.append(
@@ -117,7 +122,8 @@ def against_proxy(
                 | {"stability": np.abs(change.mean(axis=0)).max()}
                 | {"floor": np.abs(change[0] - change[1]).max() / 2}
                 | {"proxy_stability": stability_on(proxy, first, second, held_out)}
-                | {"gap": before.mean() - train.losses(ours.reshape(-1, d)).mean()}
+                | {"gap": before.mean() - train.losses(thetas).mean()}
                 | {"proxy_gap": generalization_gap(proxy, first, held_out)}
+                | more_columns(thetas, train, test)
             )
     return pd.DataFrame(rows)

@@ -34,12 +34,10 @@ def predicted_index(eta: float, batch_size: int, d: int) -> float:
     >>> round(predicted_index(critical_step(4, 5), 4, 5), 6)
     2.0
     """
-    (V, log_v), (W, log_w) = (
-        _chi_squared(batch_size, 600 if d > 1 else 10**5),
-        _chi_squared(d - 1, 150),
-    )
-    pull = eta / batch_size * V[:, None]
-    log_size = np.log((1 - pull) ** 2 + eta / batch_size * pull * W) / 2
+    V, log_v = _chi_squared(batch_size, 600 if d > 1 else 10**5)
+    W, log_w = _chi_squared(d - 1, 150)
+    along = eta / batch_size * V[:, None]  # the part of ηHe₁ along e₁
+    log_size = np.log((1 - along) ** 2 + eta / batch_size * along * W) / 2
     log_weights = log_v[:, None] + log_w
 
     def growth(alpha: float) -> float:
