@@ -21,6 +21,10 @@
 # [The Heavy-Tail Phenomenon in SGD](https://arxiv.org/abs/2006.04740)). The paper therefore
 # replaces the Gaussian by its heavy-tailed relatives, the stable laws. We meet them as numbers, as
 # vectors and as paths, and then let them drive gradient descent.
+#
+# In the code, `hs` is the [heavystab module](../book/api.md), and `nb` holds the book's helpers for
+# figures and tables. We write each idea out in a few lines, see that `hs` agrees, and then use
+# `hs`.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -28,8 +32,6 @@ from scipy.stats import levy_stable
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.notebook import explorers, plots
-from heavystab.theory.sgd import iterates
 
 parameters = nb.Parameters("alpha seed")
 
@@ -46,8 +48,8 @@ rng = np.random.default_rng(seed)
 #
 # The sum of $k$ independent centred Gaussians is the same Gaussian, stretched by $k^{1/2}$. Which
 # other laws keep their shape when we add them? The *characteristic function*
-# $\psi(u) = \mathbb{E}\,e^{iuZ}$ answers this best. It determines the law, it exists however heavy
-# the tails are, and it turns a sum of independent variables into a product.
+# $\psi(u) = \mathbb{E}\,e^{iuZ}$, or *cf*, answers this best. It determines the law, it exists
+# however heavy the tails are, and it turns a sum of independent variables into a product.
 #
 # <div class="alert alert-info">
 #
@@ -71,11 +73,12 @@ rng = np.random.default_rng(seed)
 # similar middles and very different tails.
 
 # %%
-z, far = np.linspace(-5, 5, 101), np.geomspace(0.5, 100, 30)
+z, far = np.linspace(0, 5, 41), np.geomspace(0.5, 100, 30)
 fig, (middle, tail) = nb.figure(2)
-for index in (2.0, 1.9, 1.5, 1.1):
-    middle.plot(z, levy_stable.pdf(z, index, 0), color=nb.colour(index), label=f"α = {index}")
-    tail.loglog(far, 2 * levy_stable.sf(far, index, 0), color=nb.colour(index))
+for index, line in ((2.0, ":"), (1.9, "-"), (1.5, "-"), (1.1, "-")):
+    half, style = levy_stable.pdf(z, index, 0), {"color": nb.colour(index), "linestyle": line}
+    middle.plot(np.r_[-z[::-1], z], np.r_[half[::-1], half], label=f"α = {index}", **style)
+    tail.loglog(far, 2 * levy_stable.sf(far, index, 0), **style)
 middle.set(xlabel="z", ylabel="density")
 tail.set(xlabel="z", ylabel="P(|Z| > z)", ylim=(1e-5, 1))
 middle.legend()
@@ -85,6 +88,33 @@ nb.show(fig, "Four stable densities look alike, but only the Gaussian tail falls
 # On logarithmic axes, each tail but the Gaussian's becomes a line of slope $-\alpha$:
 # $\mathbb{P}(|Z| > z)$ is of order $z^{-\alpha}$. Even $\alpha = 1.9$, which hugs the Gaussian on
 # the left, has such a tail. **Smaller $\alpha$ means heavier tails.**
+#
+# Though the density has no formula, a draw has one. It takes a uniform angle and an exponential
+# number. A symmetric law has a real cf, so we test draws by the mean of $\cos(uZ)$.
+
+
+# %%
+def stable_numbers(alpha: float, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws of scale 1, by the formula of Chambers, Mallows and Stuck."""
+    angle = rng.uniform(-np.pi / 2, np.pi / 2, size)
+    exponential = rng.standard_exponential(size)
+    spread = (np.cos((1 - alpha) * angle) / exponential) ** ((1 - alpha) / alpha)
+    return np.sin(alpha * angle) / np.cos(angle) ** (1 / alpha) * spread
+
+
+ours, library = stable_numbers(alpha, 200_000, rng), hs.sample_stable(alpha, 200_000, rng=rng)
+nb.table(
+    {
+        "u": u,
+        "exp(−u^α)": np.exp(-(u**alpha)),
+        "our draws": np.cos(u * ours).mean(),
+        "hs.sample_stable": np.cos(u * library).mean(),
+    }
+    for u in (0.5, 1.0, 2.0)
+)
+
+# %% [markdown]
+# Both samplers have the right cf, up to a sampling error of about 0.002.
 #
 # Stable laws also *attract*. For $\alpha < 2$, symmetric terms of any law with a $z^{-\alpha}$
 # tail, added up and divided by $k^{1/\alpha}$, tend to an $\alpha$-stable law. This generalised
@@ -145,36 +175,66 @@ nb.table({"p": p, "exact moment": hs.abs_moment(p, alpha)} for p in (alpha / 3, 
 #
 # The paper's noise in $\mathbb{R}^d$ is *rotationally symmetric*:
 # $\mathbb{E}\,e^{i u^\top S} = \exp(-\|u\|^\alpha)$. For a Gaussian, that is the same as having
-# independent coordinates. For $\alpha < 2$ it is not, as the two clouds show.
+# independent coordinates. For $\alpha < 2$ it is not.
+#
+# To draw such a vector, let $S = \sqrt{W} N$. Here $N$ is a standard Gaussian vector, and $W$ is an
+# independent positive number with $\mathbb{E}\,e^{-tW/2} = \exp(-t^{\alpha/2})$. Conditioning on
+# $W$ gives the right cf:
+#
+# $$
+# \begin{aligned}
+# \mathbb{E}\,e^{i u^\top S} &= \mathbb{E}\,e^{-W\|u\|^2/2} \\
+# &= \exp(-\|u\|^\alpha).
+# \end{aligned}
+# $$
+#
+# Read it as a model of SGD: Gaussian noise, whose size is once in a while enormous. At a unit
+# vector $u$, the cf should be $e^{-1} \approx 0.37$.
+
 
 # %%
-symmetric = hs.sample_stable(alpha, 20_000, dim=2, rng=rng)
-independent = hs.sample_stable(alpha, (20_000, 2), rng=rng)
+def stable_vectors(alpha: float, size: int, d: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows √W·N, with W from Kanter's formula."""
+    a, angle = alpha / 2, rng.uniform(0, np.pi, (size, 1))
+    spread = (np.sin((1 - a) * angle) / rng.standard_exponential((size, 1))) ** ((1 - a) / a)
+    W = 2 * np.sin(a * angle) / np.sin(angle) ** (1 / a) * spread
+    return np.sqrt(W) * rng.standard_normal((size, d))
+
+
+symmetric = stable_vectors(alpha, 100_000, 2, rng)
+independent = hs.sample_stable(alpha, (100_000, 2), rng=rng)
+nb.table(
+    {"draws": name, "cf at u = (0.6, 0.8)": np.cos(draws @ [0.6, 0.8]).mean()}
+    for name, draws in (
+        ("ours", symmetric),
+        ("hs.sample_stable with dim=2", hs.sample_stable(alpha, 100_000, dim=2, rng=rng)),
+        ("independent coordinates", independent),
+    )
+)
+
+# %% [markdown]
+# For $\alpha < 2$, independent coordinates miss that value. A picture shows how the laws differ.
+
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2, height=3.9)
-plots.cloud(left, symmetric, 40, color=nb.colour(alpha)).set_title("Rotationally symmetric")
-plots.cloud(right, independent, 40, color=nb.colour(alpha)).set_title("Independent coordinates")
+nb.plots.cloud(left, symmetric[:20_000], 40, color=nb.colour(alpha))
+nb.plots.cloud(right, independent[:20_000], 40, color=nb.colour(alpha))
+left.set_title("Rotationally symmetric")
+right.set_title("Independent coordinates")
 nb.show(fig, "The symmetric cloud is round; the cloud with independent coordinates is a cross.")
 
 # %% [markdown]
 # Independent coordinates are rarely large together, so their outliers lie along the axes. In the
-# symmetric law, one random factor makes all coordinates large at once. Indeed $S = \sqrt{W} N$,
-# where $N$ is a standard Gaussian vector and $W$ is an independent positive number with
-# $\mathbb{E}\,e^{-tW/2} = \exp(-t^{\alpha/2})$. To see it, condition on $W$:
-#
-# $$
-# \mathbb{E}\,e^{i u^\top S} = \mathbb{E}\,e^{-W\|u\|^2/2} = \exp(-\|u\|^\alpha).
-# $$
-#
-# That is how `sample_stable` draws. Read it as a model of SGD: Gaussian noise, whose size is once
-# in a while enormous.
+# symmetric law, the one factor $\sqrt{W}$ makes all coordinates large at once.
 #
 # ## Lévy paths
 #
-# Brownian motion adds up small Gaussian steps. The *$\alpha$-stable Lévy process* $L_t$ adds up
-# small stable ones. It starts at zero, its increments over disjoint intervals are independent, and
+# Brownian motion adds up small Gaussian steps. The *$\alpha$-stable Lévy process* $L_t$ (often
+# typed Levy) adds up small stable ones. It starts at zero, its increments over disjoint intervals
+# are independent, and for $t > s$,
 #
 # $$
-# \mathbb{E}\,e^{i u^\top (L_t - L_s)} = \exp\left(-(t - s)\,\|u\|^\alpha\right), \qquad t > s.
+# \mathbb{E}\,e^{i u^\top (L_t - L_s)} = e^{-(t - s)\,\|u\|^\alpha}.
 # $$
 #
 # An increment over a time $h$ is therefore $h^{1/\alpha} S$. At $\alpha = 2$, $L_t$ is $\sqrt{2}$
@@ -212,7 +272,7 @@ nb.show(fig, "Three paths in the plane: a Brownian tangle, then clusters joined 
 # Move the slider to watch this happen. The paths use the same random numbers at every $\alpha$.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
-explorers.tails(alpha)
+nb.explorers.tails(alpha)
 
 # %% [markdown]
 # ## A model of SGD
@@ -230,24 +290,43 @@ explorers.tails(alpha)
 # as the limit, for a small step $\eta$, of its *Euler scheme*
 #
 # $$
-# \theta_{k+1} = \theta_k - \eta\,(A\theta_k - b) + \eta^{1/\alpha}\,\Sigma\,S_{k+1},
+# \begin{aligned}
+# \theta_{k+1} = \theta_k &- \eta\,(A\theta_k - b) \\
+# &+ \eta^{1/\alpha}\,\Sigma\,S_{k+1},
+# \end{aligned}
 # $$
 #
-# with independent stable vectors $S_k$. In code, with one chain in each row of `theta`:
+# with independent stable vectors $S_k$. We write it out for one feature, where the least-squares
+# solution is 2. From the same seed, the library should end at the same point.
 
-# %% tags=["remove-input"]
-nb.source(iterates)
-
-# %% [markdown]
-# We run it with one feature, where the least-squares solution is 2. The drift pulls towards that
-# value and the noise kicks away from it.
 
 # %%
-X, y = np.ones((1, 1)), np.array([2.0])
+def euler_path(
+    X: np.ndarray, y: np.ndarray, alpha: float, Sigma: np.ndarray, eta: float, steps: int, seed: int
+) -> np.ndarray:
+    """The iterates of the Euler scheme from zero, one in each row."""
+    (n, d), rng = X.shape, np.random.default_rng(seed)
+    A, b = X.T @ X / n, X.T @ y / n
+    path = np.zeros((steps + 1, d))
+    for k in range(steps):
+        S = hs.sample_stable(alpha, 1, dim=d, rng=rng)[0]
+        path[k + 1] = path[k] - eta * (A @ path[k] - b) + eta ** (1 / alpha) * Sigma @ S
+    return path
+
+
+X, y, Sigma = np.ones((1, 1)), np.array([2.0]), np.array([[0.3]])
+ours = euler_path(X, y, alpha, Sigma, eta=0.05, steps=100, seed=seed)[-1, 0]
+library = hs.HeavyTailedSGD(alpha, Sigma, eta=0.05, horizon=100).simulate(X, y, size=1, rng=seed)
+print(f"θ after 100 steps: ours {ours:.4f}, the library's {library[0, 0]:.4f}")
+
+# %% [markdown]
+# Here is a longer run, beside one with Gaussian noise. The drift pulls towards 2, and the noise
+# kicks away from it.
+
+# %%
 fig, ax = nb.figure()
 for index in (alpha, 2.0):
-    scheme = hs.HeavyTailedSGD(index, noise=0.3, eta=0.05, horizon=3000)
-    path = np.ravel(list(iterates(scheme, X, y, np.zeros((1, 1)), rng)))
+    path = euler_path(X, y, index, Sigma, eta=0.05, steps=3000, seed=seed)
     ax.plot(path, color=nb.colour(index), linewidth=0.7, label=f"α = {index:g}")
 ax.set(xlabel="step", ylabel="θ")
 ax.legend()
@@ -260,8 +339,13 @@ nb.show(fig, "Both iterates hover near 2; the heavy-tailed one is sometimes thro
 # We can find that law with the rule for sums. In one dimension $A$ is a number $\lambda$, and
 # $\Sigma$ a number too. The kick during a short time $dt$ has the scale $\Sigma\,dt^{1/\alpha}$,
 # and a time $t$ later it has shrunk by $e^{-\lambda t}$. So the scales of all past kicks, to the
-# power $\alpha$, add up to $\int_0^\infty (\Sigma e^{-\lambda t})^\alpha dt = \Sigma^\alpha /
-# (\alpha\lambda)$. The iterate is stable, centred on the least-squares solution, with scale
+# power $\alpha$, add up to
+#
+# $$
+# \int_0^\infty (\Sigma e^{-\lambda t})^\alpha dt = \frac{\Sigma^\alpha}{\alpha\lambda} .
+# $$
+#
+# The iterate is stable, centred on the least-squares solution, with scale
 # $\Sigma\,(\alpha\lambda)^{-1/\alpha}$. A step-by-step simulation should match that density.
 
 # %%
@@ -269,8 +353,8 @@ sgd = hs.HeavyTailedSGD(alpha, noise=0.3)
 finals = sgd.simulate(X, y, size=20_000, rng=rng, step=0.02)[:, 0]
 scale = 0.3 * alpha ** (-1 / alpha)
 fig, ax = nb.figure()
-plots.histogram(ax, finals, color=nb.colour(alpha), label="simulated")
-theta = np.linspace(*ax.get_xlim(), 101)
+nb.plots.histogram(ax, finals, color=nb.colour(alpha), label="simulated")
+theta = np.linspace(*ax.get_xlim(), 81)
 ax.plot(theta, levy_stable.pdf(theta, alpha, 0, loc=2, scale=scale), color="black", label="exact")
 ax.set(xlabel="θ", ylabel="density")
 ax.legend()
@@ -279,7 +363,8 @@ print(f"cf of θ - 2 at u = 1/scale: simulated {np.cos((finals - 2) / scale).mea
 print(f"from the exact law {abs(sgd.law(X, y).cf(1 / scale)):.3f}")
 
 # %% [markdown]
-# It does, and the count in the corner shows how many iterates fell beyond the plot.
+# It does, and the count in the corner shows how many iterates fell beyond the plot. The simulated
+# cf has a sampling error of about 0.005, and a smaller bias from its finite step.
 #
 # ## What to remember
 #

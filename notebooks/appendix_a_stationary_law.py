@@ -17,13 +17,10 @@
 
 # %% tags=["hide-input"]
 import numpy as np
+from scipy import integrate, linalg
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims import laws
-from heavystab.claims.montecarlo import simulated_cf
-from heavystab.notebook import plots
-from heavystab.notebook.claim_plots import evidence
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -75,21 +72,53 @@ alpha, samples, seed = parameters.read(globals()).values()
 # if its size is exponential in $s$. The condition says that only finitely many such jumps ever
 # occur.
 #
-# We check the formula for a shear matrix $A$, where the transpose matters. The true values come
-# from Euler schemes with a step extrapolated to zero. The last row comes from Lyapunov's equation
-# for the covariance, and so also tests the *Gaussian part* of the law: the term of its exponent
-# that is quadratic in $u$. The paper also describes the law's drift and jumps, in equations 27 and
-# 29. Nothing later uses those, and we have not checked them.
+# We write the formula out for the noise $Z_t = \Sigma L_t$, whose exponent is
+# $g(u) = \|\Sigma^\top u\|^\alpha$. To check it we need a route that does not use it. So we cut
+# time into steps of length $\eta$, and follow each kick through the recursion.
+
 
 # %%
-evidence(laws.lemma_7)
+def G(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float) -> float:
+    """Lemma 7's integral, which is −log ψ(u)."""
+
+    def kick(s: float) -> float:
+        return linalg.norm(Sigma.T @ linalg.expm(-s * A.T) @ u) ** alpha
+
+    return integrate.quad(kick, 0, np.inf)[0]
+
+
+def G_by_steps(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float, eta: float) -> float:
+    """The same for θ ← (I − ηA)θ + η^(1/α) Σ S, run for a time of 25."""
+    step, rows = np.eye(len(u)) - eta * A, [u]
+    for _ in range(round(25 / eta)):
+        rows.append(rows[-1] @ step)  # the kick of j steps ago enters u·θ through uᵀ(I − ηA)ʲ
+    return eta * np.sum(linalg.norm(rows @ Sigma, axis=1) ** alpha)
+
 
 # %% [markdown]
+# We take a shear for $A$, so that the transpose matters. The error of the steps is proportional to
+# $\eta$, so twice the value at $\eta/2$, minus that at $\eta$, all but removes it.
+
+# %%
+shear, u = np.array([[1.0, 1.0], [0.0, 1.0]]), np.array([0.7, -0.4])
+Sigma = np.array([[1.0, 0.6], [-0.2, 0.5]])
+for index in (0.8, 1.5, 2.0):
+    coarse, fine = (G_by_steps(u, shear, Sigma, index, eta) for eta in (0.01, 0.005))
+    print(f"α = {index}: Lemma 7 {G(u, shear, Sigma, index):.4f}, by steps {2 * fine - coarse:.4f}")
+
+covariance = linalg.solve_continuous_lyapunov(shear, 2 * Sigma @ Sigma.T)
+print(f"α = 2.0: from the Gaussian's covariance {u @ covariance @ u / 2:.4f}")
+
+# %% [markdown]
+# They agree. The last line takes a third route, Lyapunov's equation for the covariance. So it also
+# tests the *Gaussian part* of the law: the term of its exponent that is quadratic in $u$. The paper
+# describes the law's drift and jumps too, in equations 27 and 29. Nothing later uses those, and we
+# have not checked them.
+#
 # ## Lemma 3
 #
-# For $Z_t = \Sigma L_t$ the exponent is $g(u) = \|\Sigma^\top u\|^\alpha$. The jumps have a
-# power-law tail, so their logarithm has a finite mean. And $A = X^\top X/n$ is symmetric, so the
-# transpose drops out.
+# The jumps of $\Sigma L_t$ have a power-law tail, so their logarithm has a finite mean. And
+# $A = X^\top X/n$ is symmetric, so the transpose drops out.
 #
 # <div class="alert alert-info">
 #
@@ -104,19 +133,25 @@ evidence(laws.lemma_7)
 #
 # </div>
 #
-# To test it we run the SDE step by step, with an $A$ and a $\Sigma$ that do not commute. The
-# simulated characteristic function should follow the exact one along any direction.
+# This is the $G$ that the library computes. We compare the two, with an $A$ and a $\Sigma$ that do
+# not commute.
 
 # %%
 X = np.array([[1.8, 0.3], [-0.4, 1.0], [1.2, 1.1]])
-Sigma = np.array([[1.0, 0.6], [-0.2, 0.5]])
-sgd, norms = hs.HeavyTailedSGD(alpha, Sigma), np.linspace(0, 4, 21)
+sgd, A = hs.HeavyTailedSGD(alpha, Sigma), X.T @ X / len(X)
+print(f"G(u): ours {G(u, A, Sigma, alpha):.6f}, the library's {sgd.law(X).exponent(u):.6f}")
 
+# %% [markdown]
+# Next we run the SDE step by step, and average $\cos(u^\top\theta)$ over the chains. That should
+# follow the exact characteristic function along any direction.
+
+# %%
+norms = np.linspace(0, 4, 21)
 fig, ax = nb.figure()
 for color, direction in (("C0", [1, 0]), ("C1", [0.6, -0.8])):
-    u = np.outer(norms, direction)
-    estimate = simulated_cf(sgd, X, u, size=samples, seed=seed, step=0.025)
-    plots.simulation(ax, norms, estimate, color, f"along {direction}")
+    line = np.outer(norms, direction)
+    estimate = nb.montecarlo.simulated_cf(sgd, X, line, size=samples, seed=seed, step=0.025)
+    nb.plots.simulation(ax, norms, estimate, color, f"along {direction}")
     print(estimate.summary())
 ax.set(xlabel="‖u‖", ylabel="ψ(u)")
 ax.legend()
@@ -147,11 +182,24 @@ nb.show(fig, "Simulated characteristic functions lie on the exact curves in two 
 # For (ii), $e^{-sA}$ is the number $e^{-s}$, and $\int_0^\infty e^{-\alpha s} ds = 1/\alpha$. For
 # (i), a Gaussian part would make $G$ grow like $\|u\|^2$, but it grows like $\|u\|^\alpha$. The
 # paper omits the condition $\alpha < 2$, and at $\alpha = 2$ the law is of course wholly Gaussian.
+#
+# The table checks (ii) at our $u$ and $\Sigma$. Its last column tests (i), since the variance of
+# the Gaussian part along $u$ is the limit of $2G(ru)/r^2$ as $r$ grows.
 
 # %%
-evidence(laws.remark_8, laws.remark_8_gaussian_part)
+nb.table(
+    {
+        "α": a,
+        "G(u) at A = I": G(u, np.eye(2), Sigma, a),
+        "‖Σᵀu‖^α / α": linalg.norm(Sigma.T @ u) ** a / a,
+        "2G(ru)/r² at r = 10⁸": 2 * G(1e8 * u, np.eye(2), Sigma, a) / 1e16,
+    }
+    for a in (0.8, 1.5, 2.0)
+)
 
 # %% [markdown]
+# The closed form holds. The Gaussian part vanishes in the first two rows, and not in the third.
+#
 # Why is there no formula in general? For a Gaussian, $G$ is a quadratic form, and its level sets
 # are ellipses. Otherwise $G$ mixes the $\alpha$th powers of many different norms. We draw the set
 # $G(u) = G(e_1)$ for $A = \mathrm{diag}(1, 30)$, with the second axis rescaled so that all the
@@ -163,9 +211,9 @@ circle = np.column_stack([np.cos(angles), np.sin(angles)])
 fig, ax = nb.figure(height=3.8)
 for index in (2.0, 1.5, 1.1):
     law = hs.HeavyTailedSGD(index).law(np.diag(np.sqrt([2.0, 60.0])))
-    G = index * law.exponent(circle * [1, 30 ** (1 / index)])
-    ax.plot(*(circle.T / G ** (1 / index)), color=nb.colour(index), label=f"α = {index}")
-    print(f"α = {index}: least radius {np.min(G ** (-1 / index)):.3f}")
+    level = index * law.exponent(circle * [1, 30 ** (1 / index)])
+    ax.plot(*(circle.T / level ** (1 / index)), color=nb.colour(index), label=f"α = {index}")
+    print(f"α = {index}: least radius {np.min(level ** (-1 / index)):.3f}")
 ax.set(aspect="equal", xlabel="$u_1$", ylabel="$u_2$, rescaled")
 ax.legend(loc="center")
 nb.show(fig, "The Gaussian level set is a circle; for smaller α it flattens towards a diamond.")
@@ -210,8 +258,8 @@ nb.show(fig, "The Gaussian level set is a circle; for smaller α it flattens tow
 
 # %% tags=["solution"]
 for index in (2, 1.5):
-    G = hs.HeavyTailedSGD(index).law(np.diag(np.sqrt([2.0, 8.0]))).exponent
-    print(f"α = {index}: together {G([1, 1]):.3f}, apart {G([1, 0]) + G([0, 1]):.3f}")
+    both, first, second = (G(v, np.diag([1, 4]), np.eye(2), index) for v in ([1, 1], *np.eye(2)))
+    print(f"α = {index}: together {both:.3f}, apart {first + second:.3f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "For Brownian noise the stationary density is proportional to

@@ -17,13 +17,10 @@
 
 # %% tags=["hide-input"]
 import numpy as np
+from scipy import integrate, linalg
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims import laws
-from heavystab.claims.montecarlo import simulated_cf
-from heavystab.notebook import plots
-from heavystab.notebook.claim_plots import evidence
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -43,10 +40,12 @@ alpha, samples, seed = parameters.read(globals()).values()
 # **Lemma 9**
 #
 # Let $A$ be symmetric. The SDE started at $\theta_0$ has, at time $t$, the characteristic function
-# $\exp\left(i u^\top e^{-tA}\theta_0 - G_t(u)\right)$, where
 #
 # $$
-# G_t(u) = \int_0^t \left\|\Sigma^\top e^{-sA} u\right\|^\alpha ds .
+# \begin{aligned}
+# \psi(u) &= \exp\left(i u^\top e^{-tA}\theta_0 - G_t(u)\right), \\
+# G_t(u) &= \int_0^t \left\|\Sigma^\top e^{-sA} u\right\|^\alpha ds .
+# \end{aligned}
 # $$
 #
 # </div>
@@ -65,19 +64,35 @@ alpha, samples, seed = parameters.read(globals()).values()
 # for $G_t$. ∎
 #
 # Nothing here needs $A$ to be invertible. So the lemma also covers fewer training points than
-# dimensions, where there is no stationary law.
-#
+# dimensions, where there is no stationary law. In code, with $\Sigma = I$:
+
+
+# %%
+def cf(u: np.ndarray, A: np.ndarray, alpha: float, t: float, start: np.ndarray) -> complex:
+    """Lemma 9 as printed: a phase from the start, and a modulus from the kicks."""
+    phase = u @ linalg.expm(-t * A) @ start
+    G_t = integrate.quad(lambda s: linalg.norm(linalg.expm(-s * A) @ u) ** alpha, 0, t)[0]
+    return np.exp(1j * phase - G_t)
+
+
+X = np.array([[1.8, 0.3], [-0.4, 1.0], [1.2, 1.1]])
+A, start, e1 = X.T @ X / len(X), np.array([6.0, 0.0]), np.array([1.0, 0.0])
+print(f"ours          {cf(e1, A, alpha, 0.7, start):.6f}")
+print(f"the library's {hs.HeavyTailedSGD(alpha, horizon=0.7).law(X, start=start).cf(e1):.6f}")
+
+# %% [markdown]
 # We start a simulation away from zero, and look at three times. Early on, the start makes the real
 # part of $\psi$ oscillate. Later the oscillation should fade, as the start is forgotten.
 
 # %%
-X = np.array([[1.8, 0.3], [-0.4, 1.0], [1.2, 1.1]])
-start, norms = np.array([6.0, 0.0]), np.linspace(0, 3, 46)
+norms = np.linspace(0, 3, 46)
 fig, axes = nb.figure(3, height=2.9, sharey=True)
 for ax, t in zip(axes, (0.2, 0.7, 3), strict=True):
-    sgd, u = hs.HeavyTailedSGD(alpha, horizon=t), np.outer(norms, [1, 0])
-    estimate = simulated_cf(sgd, X, u, size=samples, seed=seed, start=start)
-    plots.simulation(ax, norms, estimate, nb.colour(alpha)).set(title=f"t = {t}", xlabel="‖u‖")
+    sgd, u = hs.HeavyTailedSGD(alpha, horizon=t), np.outer(norms, e1)
+    estimate = nb.montecarlo.simulated_cf(
+        sgd, X, u, size=samples, seed=seed, start=start, step=t / 100
+    )
+    nb.plots.simulation(ax, norms, estimate, nb.colour(alpha)).set(title=f"t = {t}", xlabel="‖u‖")
     print(estimate.summary())
 axes[0].set_ylabel("real part of ψ(u)")
 nb.show(fig, "At three times, the simulated characteristic function follows the exact one.")
@@ -88,14 +103,32 @@ nb.show(fig, "At three times, the simulated characteristic function follows the 
 # ### The missing transpose
 #
 # The proof produced $e^{-sA^\top}$, and we dropped the transpose because $A$ is symmetric. The
-# printed lemma drops it without that assumption, and is then wrong for a matrix such as the shear
-# $\left(\begin{smallmatrix}1 & 1\\ 0 & 1\end{smallmatrix}\right)$. Since $X^\top X/n$ is
-# symmetric, nothing in the paper depends on this.
+# printed lemma drops it too, but does not assume symmetry, as Lemma 3 does. Without that hypothesis
+# it fails. The library knows only symmetric matrices, so we simulate a shear ourselves, from zero,
+# with $\alpha = 1.5$ and $t = 1$.
+
 
 # %%
-evidence(laws.lemma_9, laws.lemma_9_unsymmetric)
+def simulate(A: np.ndarray, alpha: float, t: float, steps: int, size: int, seed: int) -> np.ndarray:
+    """Chains of dθ = −Aθ dt + dL at time t, one in each row, for any square matrix A."""
+    rng, theta, h = np.random.default_rng(seed), np.zeros((size, len(A))), t / steps
+    for _ in range(steps):
+        kicks = hs.sample_stable(alpha, size, dim=len(A), rng=rng)
+        theta = theta - h * theta @ A.T + h ** (1 / alpha) * kicks
+    return theta
+
+
+shear, size = np.array([[1.0, 1.0], [0.0, 1.0]]), 80_000
+simulated = np.cos(simulate(shear, 1.5, t=1, steps=50, size=size, seed=seed) @ e1).mean()
+margin = np.sqrt(2 * np.log(2 / 0.001) / size)  # Hoeffding's inequality, at 99.9%
+print(f"ψ(e₁) simulated     {simulated:.3f} ± {margin:.3f}")
+print(f"as printed          {cf(e1, shear, 1.5, 1, np.zeros(2)).real:.3f}")
+print(f"with the transpose  {cf(e1, shear.T, 1.5, 1, np.zeros(2)).real:.3f}")
 
 # %% [markdown]
+# The simulation sides with the transpose. Since $X^\top X/n$ is symmetric, nothing in the paper
+# depends on this.
+#
 # ## Convergence in time
 #
 # How long must we wait for the stationary law? Let $m > 0$ be the least eigenvalue of $A$, and
@@ -110,7 +143,7 @@ evidence(laws.lemma_9, laws.lemma_9_unsymmetric)
 # logarithmic axis, each exact curve should end up parallel to its dashed bound.
 
 # %%
-m, u = np.linalg.eigvalsh(X.T @ X / len(X))[0], [0.0, 1.0]
+m, u = np.linalg.eigvalsh(A)[0], [0.0, 1.0]
 times = np.linspace(0.01, 12, 60)
 fig, ax = nb.figure()
 for index in (1.1, 1.5, 2.0):
@@ -131,6 +164,8 @@ nb.show(fig, "The distance to the stationary law falls exponentially, faster for
 # - The spread settles in a time of about $1/(\alpha m)$, and the start fades in about $1/m$. The
 #   combination $\tau = \alpha m t$ will return in [Remark
 #   14](appendix_e_many_dimensions.ipynb#remark-14).
+# - Before that, the iterate remembers only a time $t$ of noise. Such a
+#   [short memory](02_fourier_stability.ipynb#a-short-memory) favours heavy tails.
 #
 # **What we have not shown** is convergence of the laws in any distance stronger than that of their
 # characteristic functions at each point.

@@ -20,8 +20,6 @@ import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims.montecarlo import simulated_cf
-from heavystab.notebook import explorers, plots
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -36,18 +34,23 @@ alpha, samples, seed = parameters.read(globals()).values()
 # %% [markdown]
 # ## Lemma 10
 #
-# With zero labels, one step is $\theta_{k+1} = M\theta_k + \eta^{1/\alpha}\Sigma S_{k+1}$, where
-# $M = I - \eta A$.
+# With zero labels and $M = I - \eta A$, one step is
+#
+# $$
+# \theta_{k+1} = M\theta_k + \eta^{1/\alpha}\,\Sigma\,S_{k+1} .
+# $$
 #
 # <div class="alert alert-info">
 #
 # **Lemma 10**
 #
 # Let $A$ be symmetric. After $k$ steps the characteristic function is
-# $\exp\left(i u^\top M^k\theta_0 - G_k(u)\right)$, where
 #
 # $$
-# G_k(u) = \eta \sum_{j=0}^{k-1} \left\|\Sigma^\top M^j u\right\|^\alpha .
+# \begin{aligned}
+# \psi_k(u) &= \exp\left(i u^\top M^k\theta_0 - G_k(u)\right), \\
+# G_k(u) &= \eta \sum_{j=0}^{k-1} \left\|\Sigma^\top M^j u\right\|^\alpha .
+# \end{aligned}
 # $$
 #
 # </div>
@@ -55,24 +58,43 @@ alpha, samples, seed = parameters.read(globals()).values()
 # **Proof.** The new kick is independent of $\theta_k$, so
 #
 # $$
-# \psi_{k+1}(u) = \psi_k(Mu)\,\exp\left(-\eta\,\|\Sigma^\top u\|^\alpha\right).
+# \psi_{k+1}(u) = \psi_k(Mu)\,e^{-\eta\,\|\Sigma^\top u\|^\alpha} .
 # $$
 #
 # Apply this $k$ times, and finish with $\psi_0(u) = e^{iu^\top\theta_0}$. ∎
 #
-# Labels only move the centre: it becomes the iterate of gradient descent without noise. Now the
-# simulation *is* the algorithm, so its step bias should be zero.
+# Labels only move the centre: it becomes the iterate of gradient descent without noise. The
+# proof is also the program.
+
 
 # %%
+def G(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float, eta: float, k: int) -> float:
+    """Lemma 10's sum: each step adds one kick, and replaces u by Mu."""
+    total = 0.0
+    for _ in range(k):
+        total += eta * np.linalg.norm(Sigma.T @ u) ** alpha
+        u = u - eta * A @ u
+    return total
+
+
 X = np.array([[1.8, 0.3], [-0.4, 1.0], [1.2, 1.1]])
-values, vectors = np.linalg.eigh(X.T @ X / len(X))
-L, norms = values[-1], np.linspace(0, 4, 25)
+A, Sigma, e2 = X.T @ X / len(X), np.array([[1.0, 0.6], [-0.2, 0.5]]), np.array([0.0, 1.0])
+library = hs.HeavyTailedSGD(alpha, Sigma, eta=0.2, horizon=20).law(X).exponent(e2)
+print(f"G(e₂) after 20 steps: ours {G(e2, A, Sigma, alpha, 0.2, 20):.6f}, library {library:.6f}")
+
+# %% [markdown]
+# From here on $\Sigma = I$, and $L$ is the largest eigenvalue of $A$. This time the simulation *is*
+# the algorithm, so its step bias should be zero.
+
+# %%
+values, vectors = np.linalg.eigh(A)
+L, stiffest, norms = values[-1], vectors[:, -1], np.linspace(0, 4, 25)
 
 fig, ax = nb.figure()
 for color, steps in (("C0", 1), ("C1", 3), ("C2", 20)):
-    sgd = hs.HeavyTailedSGD(alpha, eta=0.4 / L, horizon=steps)
-    estimate = simulated_cf(sgd, X, np.outer(norms, [0, 1]), size=samples, seed=seed, start=[0, 2])
-    plots.simulation(ax, norms, estimate, color, f"k = {steps}")
+    sgd, u = hs.HeavyTailedSGD(alpha, eta=0.4 / L, horizon=steps), np.outer(norms, e2)
+    estimate = nb.montecarlo.simulated_cf(sgd, X, u, size=samples, seed=seed, start=[0, 2])
+    nb.plots.simulation(ax, norms, estimate, color, f"k = {steps}")
     print(estimate.summary())
 ax.set(xlabel="‖u‖", ylabel="real part of ψ(u)")
 ax.legend()
@@ -98,16 +120,36 @@ nb.show(fig, "After 1, 3 and 20 steps, the simulated points lie on the exact cur
 # the sum shrink geometrically. ∎
 #
 # The paper assumes $\eta\lambda < 1$. Between 1 and 2 the iterate overshoots and changes sides at
-# every step, but it still contracts. Along an eigenvector, with $\Sigma = I$, the sum is
-# $\eta\,\|u\|^\alpha / (1 - |1 - \eta\lambda|^\alpha)$. So the law should widen without limit as
-# $\eta L$ nears 2, where $L$ is the largest eigenvalue.
+# every step, but it still contracts. Along a unit eigenvector the sum is geometric. We compare its
+# closed form with 2,000 of its terms and with the library, on both sides of the paper's limit.
+
+
+# %%
+def G_stationary(eigenvalue: float, alpha: float, eta: float) -> float:
+    """Corollary 11 at a unit eigenvector of A."""
+    return eta / (1 - abs(1 - eta * eigenvalue) ** alpha)
+
+
+nb.table(
+    {
+        "ηL": eta * L,
+        "closed form": G_stationary(L, alpha, eta),
+        "2,000 terms": G(stiffest, A, np.eye(2), alpha, eta, 2000),
+        "library": hs.HeavyTailedSGD(alpha, eta=eta).law(X).exponent(stiffest),
+    }
+    for eta in np.array([0.3, 1.3, 1.9]) / L
+)
+
+# %% [markdown]
+# So the law widens without limit as $\eta L$ nears 2. Simulations at those three steps should
+# follow it.
 
 # %%
 fig, ax = nb.figure()
-for color, pull in (("C0", 0.3), ("C1", 1.3), ("C2", 1.9)):
-    sgd = hs.HeavyTailedSGD(alpha, eta=pull / L)
-    estimate = simulated_cf(sgd, X, np.outer(norms, vectors[:, -1]), size=samples, seed=seed)
-    plots.simulation(ax, norms, estimate, color, f"ηL = {pull}")
+for color, eta_L in (("C0", 0.3), ("C1", 1.3), ("C2", 1.9)):
+    sgd, u = hs.HeavyTailedSGD(alpha, eta=eta_L / L), np.outer(norms, stiffest)
+    estimate = nb.montecarlo.simulated_cf(sgd, X, u, size=samples, seed=seed)
+    nb.plots.simulation(ax, norms, estimate, color, f"ηL = {eta_L}")
     print(estimate.summary())
 ax.set(xlabel="‖u‖, along the stiffest direction", ylabel="ψ(u)")
 ax.legend()
@@ -120,7 +162,7 @@ nb.show(fig, "The stationary characteristic function narrows as the step nears i
 # $\eta\lambda$ passes 1.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
-explorers.euler_step(alpha)
+nb.explorers.euler_step(alpha)
 
 # %% [markdown]
 # ## The order of convergence
@@ -130,19 +172,19 @@ explorers.euler_step(alpha)
 # eigenvector, expanding the stationary sum gives
 #
 # $$
-# G_{\text{Euler}} = G_{\text{SDE}}\left(1 + \frac{\alpha - 1}{2}\,\eta\lambda + O(\eta^2)\right).
+# \frac{G_{\text{Euler}}}{G_{\text{SDE}}} = 1 + \frac{\alpha - 1}{2}\,\eta\lambda + O(\eta^2).
 # $$
 #
 # So we expect a slope of 1 on logarithmic axes, except that at $\alpha = 1$ the two errors cancel
 # along an eigenvector. We use a direction that is no eigenvector.
 
 # %%
-etas, u = 2.0 ** -np.arange(2, 13), [0.0, 1.0]
+etas = 2.0 ** -np.arange(2, 13)
 fig, ax = nb.figure()
 for label, t in (("t = 1", 1), ("stationary", np.inf)):
-    limit = hs.HeavyTailedSGD(alpha, horizon=t).law(X).exponent(u)
-    G = np.array([hs.HeavyTailedSGD(alpha, 1, eta, t / eta).law(X).exponent(u) for eta in etas])
-    errors = np.abs(G / limit - 1)
+    limit = hs.HeavyTailedSGD(alpha, horizon=t).law(X).exponent(e2)
+    sums = [hs.HeavyTailedSGD(alpha, 1, eta, t / eta).law(X).exponent(e2) for eta in etas]
+    errors = np.abs(np.array(sums) / limit - 1)
     ax.loglog(etas, errors, label=label)
     print(f"{label}: order {np.log2(errors[-2] / errors[-1]):.2f}")
 ax.loglog(etas, etas, ":", color="grey", label="slope 1")
