@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
+_MOST_ENTRIES = 2 * 10**9  # 16 GB
+_LEAST_ALPHA = 0.001  # below it, most draws are 0 or infinite as floats
+
 
 def refuse(name: str, value: object, allowed: str) -> NoReturn:
     """Raise the ValueError for a bad argument."""
@@ -18,12 +21,32 @@ def refuse(name: str, value: object, allowed: str) -> NoReturn:
     raise ValueError(f"{name} must be {allowed}, but got {reprlib.repr(shown)}") from None
 
 
+def at_most(name: str, value: float, most: int, remedy: str) -> None:
+    """Refuse a size above its limit."""
+    if value > most:
+        shown = reprlib.repr(value)
+        raise ValueError(f"{name} must be at most {most:,}, but got {shown}. {remedy}")
+
+
+def moderate(name: str, values: float | Array, orders: int) -> None:
+    """Refuse values whose greatest size is not 0, nor within ``orders`` powers of ten of 1."""
+    size = max(float(np.max(values)), -float(np.min(values)))
+    if size and not 10.0**-orders <= size <= 10.0**orders:
+        raise ValueError(
+            f"{name} must be between 1e-{orders} and 1e{orders} in size, to stay clear of the "
+            f"limits of floating point, but got {size:.3g}: rescale the problem"
+        )
+
+
 def _as_float(value: Any) -> float:
     """Return a real number as a float, and anything else as NaN, which fails every comparison."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return float(value) if is_real else math.nan
+    try:
+        return float(value) if is_real else math.nan
+    except OverflowError:
+        return math.nan
 
 
 def real(name: str, value: object) -> float:
@@ -51,6 +74,8 @@ def tail_index(name: str, value: object) -> float:
     """Return a tail index."""
     if not 0 < (number := _as_float(value)) <= 2:
         refuse(name, value, "a number in (0, 2]")
+    if number < _LEAST_ALPHA:
+        refuse(name, value, f"at least {_LEAST_ALPHA}, for its law to fit in floating point")
     return number
 
 
@@ -72,12 +97,17 @@ def generator(rng: Seed) -> np.random.Generator:
 
 def array(name: str, value: ArrayLike) -> Array:
     """Return finite float64 values from an array, a list or a DataFrame."""
+    if hasattr(value, "shape"):
+        entries = math.prod(value.shape)
+        at_most(f"the size of {name}", entries, _MOST_ENTRIES, "Use fewer rows")
+    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
+        raise ValueError(f"{name} has masked entries, which would be read: drop or fill them")
     try:
         raw = np.asarray(value)
         if raw.dtype.kind not in "biufO":
             raise TypeError
         values = raw.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         refuse(name, value, "real numbers, in rows of equal length")
     finite = np.isfinite(values)
     if not finite.all():
@@ -87,6 +117,25 @@ def array(name: str, value: ArrayLike) -> Array:
             f"infinite, the first at index {first}: drop or fill them"
         )
     return values
+
+
+def column_names(value: object) -> list[str]:
+    """Return the names of a DataFrame's columns. Other arrays have none."""
+    return [str(column) for column in getattr(value, "columns", [])]
+
+
+def same_order(name: str, value: Any, columns: list[str]) -> None:
+    """Refuse a DataFrame, or a Series for one row, that has any of ``columns`` in another place."""
+    if not columns:
+        return
+    own = column_names(value) or (list(map(str, value.keys())) if hasattr(value, "keys") else [])
+    if len(own) == len(columns):
+        moved = {ours for ours, theirs in zip(own, columns, strict=True) if ours != theirs}
+        if moved.intersection(columns):
+            raise ValueError(
+                f"The columns of {name} are {reprlib.repr(own)}, but those of the training rows "
+                f"are {reprlib.repr(columns)}: put them in the same order, as with frame[X.columns]"
+            )
 
 
 def matrix(name: str, value: ArrayLike) -> Array:

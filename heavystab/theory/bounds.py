@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from heavystab import _checks
-from heavystab.theory.moments import abs_moment
+from heavystab.theory.moments import abs_moment, rescale
 from heavystab.theory.neighbours import Neighbours
 from heavystab.theory.rule import Rule
 from heavystab.theory.sgd import HeavyTailedSGD, dynamics_of, noise_of, require_algorithm
@@ -87,13 +87,17 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
     """
     pair = Neighbours.of(X, X_hat)
     constants = Constants(sgd, pair)
+    _checks.same_order("u", u, _checks.column_names(X))
     rows, single = _checks.points("u", u, len(pair.change))
     slope = sgd.alpha * constants.drift_sum(1)
     if len(pair.change) == 1:  # the smaller of G and Ĝ is known exactly
         slope = min(slope, constants.relative_change * constants.least)
-    norms = np.linalg.norm(rows, axis=1)
-    most, least = ((s * norms) ** sgd.alpha for s in (constants.noise_max, constants.noise_min))
-    bounds = slope * most * np.exp(-constants.least * least)
+    with np.errstate(over="ignore", divide="ignore"):  # in logarithms, which suit any size of u
+        log_norms = np.log(np.hypot.reduce(np.abs(rows), axis=1))
+        most, least = (
+            sgd.alpha * (np.log(s) + log_norms) for s in (constants.noise_max, constants.noise_min)
+        )
+        bounds = np.exp(np.log(slope) + most - np.exp(np.log(constants.least) + least))
     return float(bounds[0]) if single else bounds
 
 
@@ -117,7 +121,7 @@ def stability_bound(
     0.785008
     """
     p, radius = _checks.positive("p", p), _checks.non_negative("radius", radius)
-    return radius**p * unit_bound(sgd, Neighbours.of(X, X_hat), p)
+    return float(rescale(unit_bound(sgd, Neighbours.of(X, X_hat), p), np.array(radius), p))
 
 
 def unit_bound(sgd: HeavyTailedSGD, pair: Neighbours, p: float) -> float:

@@ -15,8 +15,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from heavystab._checks import Array
-from heavystab.theory.law import ADAPTIVE_BLOCK, by_blocks, is_smooth, times_noise
-from heavystab.theory.moments import abs_moment, shifted_moment
+from heavystab.theory.law import by_blocks, is_smooth, split_sizes, times_noise
+from heavystab.theory.moments import abs_moment, rescale, shifted_moment
 from heavystab.theory.neighbours import Neighbours
 from heavystab.theory.rule import Rule
 from heavystab.theory.sgd import (
@@ -31,6 +31,7 @@ from heavystab.theory.sgd import (
 Terms = list[tuple[Array, Array, Array]]
 
 _TINY = 1e-300
+_ENTRIES_AT_ONCE = 2**19  # of an array by row, node and coordinate
 _SMALL_MOVE = 1e-4  # a central difference this wide errs by about 1e-9
 
 
@@ -54,6 +55,8 @@ class Difference:
         self.law, self.law_hat = (decomposed_law(sgd, s, np.zeros(d)) for s in spectra)
         self._decay, self._decay_hat = (dynamics_of(sgd, s.values) for s in spectra)
         self._basis, self._basis_hat = (s.vectors for s in spectra)
+        self._noise_size = float(np.abs(noise).max()) or 1.0
+        noise = noise / self._noise_size  # so that the squares have all the range of a float
         self._noise = noise if isinstance(noise, float) else self._basis.T @ noise
         self._smooth = is_smooth(sgd.alpha, noise)
         both = dynamics_of(sgd, np.concatenate([s.values for s in spectra]))
@@ -64,16 +67,16 @@ class Difference:
         self._close = np.where(gaps == 0, coupling / 2, 0)
 
     def exponent_change(self, rows: Array) -> Array:
-        """Return Ĝ(x) - G(x) for each row x."""
+        """Return Ĝ(x) - G(x) for each row x of moderate size."""
 
         def summand(block: Array, rule: Rule) -> Array:
             norms = _squared_norms(*self._images(block, *self._responses(rule)))
-            return power_change(*norms, self.alpha / 2)
+            return self._noise_size**self.alpha * power_change(*norms, self.alpha / 2)
 
         if self._smooth:
             rule = self._rule.halved()
-            return by_blocks(lambda b: summand(b, rule) @ rule.weights, rows, ADAPTIVE_BLOCK)
-        return by_blocks(lambda b: self._rule.integrate(partial(summand, b)), rows, ADAPTIVE_BLOCK)
+            return by_blocks(lambda b: rule.terms(partial(summand, b)).sum(axis=1), rows)
+        return by_blocks(lambda b: self._rule.integrate(partial(summand, b)), rows)
 
     def centre_change(self) -> Array:
         """Return the move of the centre.
@@ -94,23 +97,33 @@ class Difference:
 
     def loss_change(self, rows: Array, labels: Array, p: float) -> Array:
         """Return the change in E|θ·x - y|^p for each row, where that loss is finite."""
-        G, G_change = self.law.exponent(rows), self.exponent_change(rows)
         shift, shift_change = rows @ self.law.centre - labels, rows @ self.centre_change()
+        rows, sizes = split_sizes(rows)
+        G, G_hat = self.law.exponent(rows), self.law_hat.exponent(rows)
+        G_change = self.exponent_change(rows)
+        if self.alpha < 1:  # a small power magnifies the rounding in D + (D̂ - D), where D̂ ≪ D
+            G_change = np.where(np.abs(G_hat - G) > 1e-3 * G, G_hat - G, G_change)
         if not (shift.any() or shift_change.any()) and G.all():
-            G_hat = self.law_hat.exponent(rows)
-            return abs_moment(p, self.alpha) * power_change(G, G_hat, G_change, p / self.alpha)
+            change = power_change(G, G_hat, G_change, p / self.alpha)
+            return abs_moment(p, self.alpha) * rescale(change, sizes, p)
         # A tiny move is stretched about its midpoint, and the result shrunk back.
-        extent = np.abs(shift) + G ** (1 / self.alpha)
+        extent = np.abs(shift) + sizes * G ** (1 / self.alpha)
         move = np.abs(G_change) / (G + _TINY) + np.abs(shift_change) / (extent + _TINY)
         stretch = np.clip(_SMALL_MOVE / (move + _TINY), 1, 1e100)
         after, before = (
-            shifted_moment(p, self.alpha, shift + share * shift_change, G + share * G_change)
+            shifted_moment(p, self.alpha, shift + share * shift_change, G + share * G_change, sizes)
             for share in ((1 + stretch) / 2, (1 - stretch) / 2)
         )
         return (after - before) / stretch
 
     def scale_change_and_gradient(self, rows: Array, q: float) -> tuple[Array, Array]:
-        """Return Ĝ^q - G^q and its gradient at each row, by a fixed rule that suits a search."""
+        """Return a fixed multiple of Ĝ^q - G^q and its gradient at each row, for a search."""
+        blocks = min(len(rows), 1 + len(rows) * self._search_nodes[1].size // _ENTRIES_AT_ONCE)
+        results = (self._with_gradient(block, q) for block in np.array_split(rows, blocks))
+        changes, gradients = zip(*results, strict=True)
+        return np.concatenate(changes), np.concatenate(gradients)
+
+    def _with_gradient(self, rows: Array, q: float) -> tuple[Array, Array]:
         weights, D, terms = self._search_nodes
         old, move = self._images(rows, D, terms)
         new, half, norms = old + move, self.alpha / 2, _squared_norms(old, move)
@@ -139,7 +152,7 @@ class Difference:
     @cached_property
     def _search_nodes(self) -> tuple[Array, Array, Terms]:
         rule = self._rule if self._smooth else self._rule.halved().halved()
-        return rule.weights, *self._responses(rule)
+        return rule.weights / rule.weights.sum(), *self._responses(rule)
 
     def _responses(self, rule: Rule) -> tuple[Array, Terms]:
         """Return D, and D̂ - D as a map from Â's eigenbasis to A's."""

@@ -10,23 +10,36 @@ from numpy.typing import ArrayLike
 from heavystab import _checks
 from heavystab._checks import Array, Seed
 from heavystab.theory.dynamics import Dynamics
-from heavystab.theory.moments import shifted_moment
+from heavystab.theory.moments import rescale, shifted_moment
 from heavystab.theory.rule import Rule
 from heavystab.theory.spectrum import Spectrum
-from heavystab.theory.stable import log_mixing
+from heavystab.theory.stable import LOG_HUGE, log_mixing, require_room
 
 Noise = float | Array  # Σ, as a float whenever it is a multiple of the identity
 
 _BLOCK = 1024  # rows that go through a fixed rule at once, few enough to stay in the cache
-ADAPTIVE_BLOCK = 32  # rows that share one refinement of the rule
 
 
-def by_blocks(function: Callable[[Array], Array], rows: Array, block: int) -> Array:
-    """Apply a function that gives one number a row to ``block`` rows at a time."""
+def by_blocks(function: Callable[[Array], Array], rows: Array, block: int | None = None) -> Array:
+    """Apply a function that gives one number a row to ``block`` rows at a time.
+
+    The default suits a function that holds a vector for each row and node.
+    """
+    block = block or min(32, max(1, 2048 // rows.shape[1]))
     results = np.empty(len(rows))
     for first in range(0, len(rows), block):
         results[first : first + block] = function(rows[first : first + block])
     return results
+
+
+def split_sizes(rows: Array) -> tuple[Array, Array]:
+    """Write each row as a row of moderate size, which is safe to square, times a number."""
+    squares, sizes = np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))
+    extreme = (squares < 1e-16) | (squares > 1e16)
+    if not extreme.any():
+        return rows, sizes
+    sizes[extreme] = np.abs(rows[extreme]).max(axis=1, initial=np.finfo(float).tiny)
+    return rows / sizes[:, None], sizes
 
 
 def times_noise(vectors: Array, noise: Noise) -> Array:
@@ -59,13 +72,19 @@ class Law:
     """
 
     def __init__(
-        self, alpha: float, noise: Noise, spectrum: Spectrum, dynamics: Dynamics, start: Array
+        self,
+        alpha: float,
+        noise: Noise,
+        spectrum: Spectrum,
+        dynamics: Dynamics,
+        start: Array,
+        columns: list[str] | None = None,
     ) -> None:
         self.alpha, self.centre = alpha, dynamics.centre(spectrum, start)
         self._basis, self._dynamics = spectrum.vectors, dynamics
         self._noise = noise if isinstance(noise, float) else self._basis.T @ noise
         self._rule = dynamics.rule(alpha, signed=not isinstance(noise, float))
-        self._smooth = is_smooth(alpha, noise)
+        self._smooth, self._columns = is_smooth(alpha, noise), columns or []
 
     def __repr__(self) -> str:
         return f"<Law of a {self.alpha:g}-stable iterate in {len(self.centre)} dimensions>"
@@ -82,8 +101,10 @@ class Law:
         >>> round(law.cf([1.0]).real, 6)  # exp(-1/α), by Remark 8
         0.513417
         """
-        rows, single = _checks.points("u", u, len(self.centre))
-        values = np.exp(1j * (rows @ self.centre) - self._exponent(rows))
+        rows, single = self._points("u", u)
+        with np.errstate(over="ignore"):  # an infinite G gives 0, as it should
+            G = rescale(*self._exponent(rows), self.alpha)
+        values = np.exp(1j * (rows @ self.centre) - G)
         return complex(values[0]) if single else values
 
     def exponent(self, u: ArrayLike) -> Any:
@@ -91,8 +112,8 @@ class Law:
 
         θ·u is a scalar stable variable of scale G(u)^(1/α). ``u`` has shape (d,) or (m, d).
         """
-        rows, single = _checks.points("u", u, len(self.centre))
-        values = self._exponent(rows)
+        rows, single = self._points("u", u)
+        values = rescale(*self._exponent(rows), self.alpha)
         return float(values[0]) if single else values
 
     def loss(self, x: ArrayLike, y: ArrayLike = 0.0, p: float = 1.0) -> Any:
@@ -108,25 +129,26 @@ class Law:
         >>> round(law.loss([1.0]), 6), law.loss([1.0], p=2)
         (1.301514, inf)
         """
-        rows, single = _checks.points("x", x, len(self.centre))
+        rows, single = self._points("x", x)
         labels = _checks.vector("y", y, len(rows))
         p = _checks.positive("p", p)
-        losses = shifted_moment(p, self.alpha, rows @ self.centre - labels, self._exponent(rows))
+        losses = shifted_moment(p, self.alpha, rows @ self.centre - labels, *self._exponent(rows))
         return float(losses[0]) if single else losses
 
     def sample(self, size: int, rng: Seed = None) -> Array:
         """Return ``size`` independent iterates as rows, without taking any step.
 
         The sampler shares its quadrature rule with :meth:`cf`, so to test one against
-        simulation, use :meth:`HeavyTailedSGD.simulate`.
+        simulation, use :meth:`HeavyTailedSGD.simulate`. ``size`` × d may be at most 5·10⁸. Nothing
+        is clipped, so below α ≈ 0.03 a coordinate can pass 1e308 and read as infinite.
         """
         size = _checks.count("size", size)
+        require_room("size × the number of columns", size, len(self.centre))
         generator = _checks.generator(rng)
         draw = self._draw_at_once if self._smooth else self._draw_by_node
         draws = np.empty((size, len(self.centre)))
         for first in range(0, size, _BLOCK):
-            block = draws[first : first + _BLOCK]
-            np.matmul(draw(len(block), generator), self._basis.T, out=block)
+            draw(draws[first : first + _BLOCK], generator)
         draws += self.centre
         return draws
 
@@ -135,10 +157,16 @@ class Law:
         """Dⱼ², one row for each node. Flooring the logarithm avoids slow subnormal numbers."""
         return np.exp(np.maximum(2 * self._dynamics.response(self._rule)[1], -400))
 
-    def _exponent(self, rows: Array) -> Array:
+    def _points(self, name: str, value: ArrayLike) -> tuple[Array, bool]:
+        _checks.same_order(name, value, self._columns)
+        return _checks.points(name, value, len(self.centre))
+
+    def _exponent(self, rows: Array) -> tuple[Array, Array]:
+        """Return G at the rows once they are divided by their sizes, and those sizes."""
+        rows, sizes = split_sizes(rows)
         if self._smooth:
-            return by_blocks(self._fixed_sum, rows, _BLOCK)
-        return by_blocks(self._refined_sum, rows, ADAPTIVE_BLOCK)
+            return by_blocks(self._fixed_sum, rows, _BLOCK), sizes
+        return by_blocks(self._refined_sum, rows), sizes
 
     def _fixed_sum(self, rows: Array) -> Array:
         squared_norms = np.square(rows @ self._basis) @ self._squares.T
@@ -158,23 +186,48 @@ class Law:
 
         return self._rule.integrate(summand)
 
-    def _draw_at_once(self, size: int, rng: np.random.Generator) -> Array:
+    def _draw_at_once(self, out: Array, rng: np.random.Generator) -> None:
         """Given the mixing variables, the coordinates are independent Gaussians."""
-        gaussians = rng.standard_normal((size, len(self.centre)))
+        gaussians = rng.standard_normal(out.shape)
         weights = self._rule.weights
-        mixing = np.exp(log_mixing(self.alpha, (size, len(weights)), rng))
+        mixing = np.exp(log_mixing(self.alpha, (len(out), len(weights)), rng))
         mixing *= weights ** (2 / self.alpha)
         spreads = mixing @ self._squares
         gaussians *= np.sqrt(spreads, out=spreads)
         gaussians *= self._noise
-        return gaussians
+        np.matmul(gaussians, self._basis.T, out=out)
 
-    def _draw_by_node(self, size: int, rng: np.random.Generator) -> Array:
-        """Add up wⱼ^(1/α) Dⱼ Σ Sⱼ, with a stable vector Sⱼ for each node of a finer rule."""
-        rule, total = self._rule.halved(), np.zeros((size, len(self.centre)))
+    def _draw_by_node(self, out: Array, rng: np.random.Generator) -> None:
+        """Add up wⱼ^(1/α) Dⱼ Σ Sⱼ, with a stable vector Sⱼ for each node of a finer rule.
+
+        The sum is total·exp(excess). At small α it can overflow, and infinities do not add up.
+        """
+        rule, total, excess = self._rule.halved(), np.zeros(out.shape), np.zeros(out.shape)
+        overflows = False
         for weight, signs, logs in zip(rule.weights, *self._dynamics.response(rule), strict=True):
             if weight > 0:
-                kicks = np.dot(rng.standard_normal(total.shape), np.transpose(self._noise))
-                log_size = log_mixing(self.alpha, (size, 1), rng) / 2 + np.log(weight) / self.alpha
-                total += signs * np.exp(log_size + logs) * kicks
-        return total
+                kicks = np.dot(rng.standard_normal(out.shape), np.transpose(self._noise))
+                mixing = log_mixing(self.alpha, (len(out), 1), rng)
+                logs = mixing / 2 + np.log(weight) / self.alpha + logs
+                if overflows := overflows or logs.max() > LOG_HUGE:
+                    before, excess = excess, np.maximum(excess, logs - LOG_HUGE)
+                    total *= np.exp(before - excess)
+                    logs -= excess
+                total += signs * np.exp(logs) * kicks
+        np.matmul(total, self._basis.T, out=out)
+        if overflows:
+            huge = excess.any(axis=1)
+            out[huge] = _rotate_huge(total[huge], excess[huge], self._basis)
+
+
+def _rotate_huge(total: Array, excess: Array, basis: Array) -> Array:
+    """Return (total·exp(excess)) @ basis.T, with ±inf for just the entries that overflow."""
+    rotated = np.empty_like(total)
+    for column, shares in zip(rotated.T, basis, strict=True):
+        terms = total * shares
+        logs = np.where(terms == 0, 0, excess)
+        peak = logs.max(axis=1)
+        sums = np.vecdot(terms, np.exp(logs - peak[:, None]))
+        with np.errstate(over="ignore", divide="ignore"):
+            column[:] = np.sign(sums) * np.exp(np.log(np.abs(sums)) + peak)
+    return rotated

@@ -45,18 +45,27 @@ def alphas_above(p: float) -> tuple[float, ...]:
     return tuple(np.unique(np.linspace(min(p, 2), 2, 11)[1:].round(12)).tolist())
 
 
-def shifted_moment(p: float, alpha: float, shift: Array, exponent: Array) -> Array:
-    """Return E|shift + Z|^p for each entry, where Z has cf exp(-exponent·|u|^α) and p > 0."""
+def rescale(values: float | Array, sizes: Array, power: float) -> Array:
+    """Return values · sizes^power, also where sizes^power alone is beyond floating point."""
+    root = sizes ** (power / 2)
+    return values * root * root
+
+
+def shifted_moment(
+    p: float, alpha: float, shift: Array, exponent: Array, sizes: Array | None = None
+) -> Array:
+    """Return E|shift + size·Z|^p for each entry, where Z has cf exp(-exponent·|u|^α) and p > 0."""
+    sizes = np.ones_like(exponent) if sizes is None else sizes
     moment = np.abs(shift) ** p
     noisy = exponent > 0
     constant = abs_moment(p, alpha)
     if math.isinf(constant):
         return np.where(noisy, np.inf, moment)
     centred = noisy & (shift == 0)
-    moment[centred] = constant * exponent[centred] ** (p / alpha)
+    moment[centred] = constant * rescale(exponent[centred] ** (p / alpha), sizes[centred], p)
 
     both = np.flatnonzero(noisy & (shift != 0))
-    log_scale = np.log(exponent[both]) / alpha
+    log_scale = np.log(exponent[both]) / alpha + np.log(sizes[both])
     log_ratio = np.log(np.abs(shift[both])) - log_scale
     felt = log_ratio < _NEGLIGIBLE / alpha  # further out, the noise is lost in rounding
     if felt.any():

@@ -31,13 +31,14 @@ class Neighbours:
         cls, X: ArrayLike, X_hat: ArrayLike, y: Array | None = None, y_hat: Array | None = None
     ) -> Self:
         """Check and decompose two data sets. Labels default to zero."""
+        _checks.same_order("X_hat", X_hat, _checks.column_names(X))
         X, X_hat = _checks.matrix("X", X), _checks.matrix("X_hat", X_hat)
         if X_hat.shape != X.shape:
             allowed = f"{X.shape}, as a neighbour replaces rows and does not add or drop any"
             _checks.refuse("the shape of the neighbour X_hat", X_hat.shape, allowed)
         n, d = X.shape
         y, y_hat = _checks.vector("y", y, n), _checks.vector("y", y_hat, n)
-        spectra = Spectrum.of(X, y), Spectrum.of(X_hat, y_hat)
+        spectra = Spectrum.of(X, y), Spectrum.of(X_hat, y_hat, "X_hat")
         differ = (X_hat != X).any(axis=1) | (y_hat != y)
         old, new = (np.column_stack([a[differ], b[differ]]) for a, b in ((X, y), (X_hat, y_hat)))
         product, size = (new - old).T @ (new + old), np.abs(new - old).T @ np.abs(new + old)

@@ -21,6 +21,7 @@ _DECAY = 40.0  # the rule ends where the slowest direction is down to exp(-40)
 _TOLERANCE = 1e-12
 _MOST_SPLITS = 50
 _MOST_INTERVALS = 4096  # only a summand that is pure rounding noise asks for more
+_NODES_AT_ONCE = 1024
 
 
 @dataclass(eq=False)
@@ -40,7 +41,14 @@ class Rule:
 
     def integrate(self, summand: Callable[["Rule"], Array]) -> Array:
         """Sum each row of ``summand(rule)``, which has a column for each node, to full accuracy."""
-        return summand(self) @ self.weights
+        return self.terms(summand).sum(axis=1)
+
+    def terms(self, summand: Callable[["Rule"], Array]) -> Array:
+        """Return the weighted summand at each node, a few nodes at a time to bound the memory."""
+        firsts = range(0, max(len(self.times), 1), _NODES_AT_ONCE)
+        parts = (slice(first, first + _NODES_AT_ONCE) for first in firsts)
+        rules = (Rule(self.times[part], self.weights[part], self.odd[part]) for part in parts)
+        return np.hstack([summand(rule) * rule.weights for rule in rules])
 
 
 @lru_cache(maxsize=4096)
@@ -117,7 +125,7 @@ class GaussRule(Rule):
 
     def by_interval(self, summand: Callable[[Rule], Array]) -> Array:
         """Return each row's sum on each interval, with no refinement."""
-        terms = summand(self) * self.weights
+        terms = self.terms(summand)
         return terms.reshape(len(terms), len(self.low), self.order).sum(axis=2)
 
 
@@ -139,7 +147,7 @@ def doubling_rule(
     first = _ORDER * 2.0 ** max(0, math.floor(math.log2(first / _ORDER)))
     lows, widths = [], []
     for offset in range(stride):
-        terms = math.ceil((end - offset) / stride)
+        terms = float(math.ceil((end - offset) / stride))
         edges = _doubling(first, terms)
         if slowest < 0:  # a growing direction puts the weight on the last steps
             edges = np.union1d(edges, terms - edges)

@@ -18,7 +18,7 @@ _CLIMBS = 25
 
 
 def _unit(rows: Array) -> Array:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    return rows / np.maximum(np.hypot.reduce(np.abs(rows), axis=1, keepdims=True), 1e-300)
 
 
 def starting_points(pair: Neighbours) -> Array:

@@ -12,12 +12,13 @@ from heavystab import _checks
 from heavystab._checks import Array, Seed
 from heavystab.theory.dynamics import Decay
 from heavystab.theory.law import Law, Noise
-from heavystab.theory.spectrum import Spectrum, why_singular
-from heavystab.theory.stable import sample_stable
+from heavystab.theory.spectrum import SCALE_ORDERS, TIME_ORDERS, Spectrum, why_singular
+from heavystab.theory.stable import require_room, sample_stable
 
 _DEFAULT_STEP = 0.01  # times 1/L
 _FORGOTTEN = 1e-6  # what may be left of the start when a run counts as stationary
 _MOST_STEPS = 10**7
+_MOST_KICKS = 10**11  # coordinates, over all chains and steps: about an hour's work
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +62,14 @@ class HeavyTailedSGD:
         if noise.ndim and not (noise.ndim == 2 and noise.shape[0] == noise.shape[1] > 0):
             _checks.refuse("the shape of noise", noise.shape, "(d, d), unless it is one number")
         checked["noise"] = noise if noise.ndim else _checks.non_negative("noise", self.noise)
+        _checks.moderate("noise", noise, SCALE_ORDERS)
         if self.eta is not None:
-            checked["eta"] = _checks.positive("eta", self.eta)
+            checked["eta"] = eta = _checks.positive("eta", self.eta)
+            _checks.moderate("eta", eta, TIME_ORDERS)
         if self.horizon != math.inf:
             check = _checks.non_negative if self.eta is None else _checks.count
-            checked["horizon"] = check("horizon, unless it is math.inf,", self.horizon)
+            checked["horizon"] = horizon = check("horizon, unless it is math.inf,", self.horizon)
+            _checks.moderate("horizon", float(horizon), TIME_ORDERS)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -87,8 +91,9 @@ class HeavyTailedSGD:
             If the horizon is infinite and no stationary law exists, because A is singular or
             ηL ≥ 2, with L the largest eigenvalue of A.
         """
+        columns = _checks.column_names(X)
         X, y, start = self._checked(X, y, start)
-        return decomposed_law(self, self._spectrum(X, y), start)
+        return decomposed_law(self, self._spectrum(X, y), start, columns)
 
     def simulate(
         self,
@@ -105,12 +110,25 @@ class HeavyTailedSGD:
         This is the slow reference for :meth:`Law.sample`. It runs the finite Euler scheme that
         ``discretised(X, step=step)`` returns, so for the SDE it has a bias, which is the difference
         between the two exact laws. Calls that share such a scheme and a seed share their noise.
+
+        Raises
+        ------
+        ValueError
+            If ``step`` is 2/L or more, if a chain overflows, or beyond the limits: 10⁷ steps,
+            5·10⁸ for ``size`` × d, and 10¹¹ for ``size`` × d × steps.
         """
         X, y, start = self._checked(X, y, start)
         size = _checks.count("size", size)
-        scheme = self.discretised(X, step=step)
+        require_room("size × the number of columns", size, len(start))
+        scheme, remedy = self.discretised(X, step=step), "Use law(X).sample, which takes no steps"
+        kicks = size * len(start) * int(scheme.horizon)
+        _checks.at_most("size × the number of columns × the steps", kicks, _MOST_KICKS, remedy)
         chains = iterates(scheme, X, y, np.tile(start, (size, 1)), _checks.generator(rng))
-        return deque(chains, maxlen=1)[0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            last = deque(chains, maxlen=1)[0]
+        if not np.isfinite(last).all():
+            raise ValueError(f"At alpha = {self.alpha:g} a chain overflowed, past 1e308. {remedy}")
+        return last
 
     def discretised(self, X: ArrayLike, *, step: float | None = None) -> "HeavyTailedSGD":
         """Return the Euler scheme, with finitely many steps, that stands in for this algorithm.
@@ -127,6 +145,10 @@ class HeavyTailedSGD:
         if eta is None:
             default = _DEFAULT_STEP / (float(values[-1]) or 1.0)
             eta = default if step is None else _checks.positive("step", step)
+            _checks.moderate("step", eta, TIME_ORDERS)
+            if eta * values[-1] >= 2:
+                limit = f"below 2/L = {2 / values[-1]:.6g}, L being A's largest eigenvalue"
+                _checks.refuse("step", step, f"{limit}, or the simulation diverges")
             if 0 < self.horizon < math.inf:
                 steps = math.ceil(self.horizon / eta * (1 - 1e-12))
                 eta = self.horizon / steps
@@ -143,6 +165,7 @@ class HeavyTailedSGD:
     def _checked(
         self, X: ArrayLike, y: ArrayLike | None, start: ArrayLike | None
     ) -> tuple[Array, Array, Array]:
+        _checks.same_order("start", start, _checks.column_names(X))
         X = _checks.matrix("X", X)
         n, d = X.shape
         require_algorithm(self, d)
@@ -169,9 +192,12 @@ def dynamics_of(sgd: HeavyTailedSGD, values: Array) -> Decay:
     return Decay(values, sgd.eta, sgd.horizon)
 
 
-def decomposed_law(sgd: HeavyTailedSGD, spectrum: Spectrum, start: Array) -> Law:
+def decomposed_law(
+    sgd: HeavyTailedSGD, spectrum: Spectrum, start: Array, columns: list[str] | None = None
+) -> Law:
     """Return the law for a problem that is already decomposed, with no check of the arguments."""
-    return Law(sgd.alpha, noise_of(sgd), spectrum, dynamics_of(sgd, spectrum.values), start)
+    dynamics = dynamics_of(sgd, spectrum.values)
+    return Law(sgd.alpha, noise_of(sgd), spectrum, dynamics, start, columns)
 
 
 def require_algorithm(sgd: object, d: int | None = None) -> None:
@@ -189,7 +215,7 @@ def iterates(
     assert scheme.eta is not None
     eta, alpha, (size, d) = scheme.eta, scheme.alpha, theta.shape
     A, b = X.T @ X / len(X), X.T @ y / len(X)
-    kick = eta ** (1 / alpha) * np.transpose(noise_of(scheme))
+    kick = np.float64(eta) ** (1 / alpha) * np.transpose(noise_of(scheme))
     yield theta
     for _ in range(int(scheme.horizon)):
         noise = sample_stable(alpha, size, dim=d, rng=rng)

@@ -5,10 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from heavystab import _checks
 from heavystab._checks import Array
 
 # Forming XᵀX squares the condition number. Past this one, the slower SVD of X takes over.
 _GRAM_CONDITION = 1e4
+_MOST_COLUMNS = 10_000
+# How many powers of ten a size may lie from 1. G is about Σ²/X², or Σ² times a time, and both it
+# and the squares of the times must be floats.
+SCALE_ORDERS = 50  # of X and Σ
+TIME_ORDERS = 120  # of steps and horizons, which go as 1/X², and of labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +29,15 @@ class Spectrum:
     solution: Array
 
     @classmethod
-    def of(cls, X: Array, y: Array | None = None) -> Self:
+    def of(cls, X: Array, y: Array | None = None, name: str = "X") -> Self:
         """Decompose the problem with rows X and labels y."""
         n, d = X.shape
         y = np.zeros(n) if y is None else y
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram = X.T @ X / n
-        if not np.isfinite(gram).all():
-            raise ValueError(f"X has entries up to {np.abs(X).max():.3g}, too large: rescale it")
-        values, vectors = np.linalg.eigh(gram)
+        remedy = "Keep fewer features, or their leading principal components"
+        _checks.at_most(f"the number of columns of {name}", d, _MOST_COLUMNS, remedy)
+        _checks.moderate(f"the largest entry of {name}", X, SCALE_ORDERS)
+        _checks.moderate(f"the largest label of {name}", y, TIME_ORDERS)
+        values, vectors = np.linalg.eigh(X.T @ X / n)
         if values[0] * _GRAM_CONDITION > values[-1]:
             return cls(values, vectors, vectors @ ((y @ X / n) @ vectors / values))
 

@@ -16,6 +16,7 @@ from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
 DataSet = ArrayLike | tuple[ArrayLike, ArrayLike | None]
 
 _LOSS_ERROR = 1e-8  # the relative accuracy of Law.loss
+_LEAST_ALPHA = 0.07  # below it, kicks still count after the square of D has underflowed
 
 
 def stability(
@@ -24,14 +25,29 @@ def stability(
     """Return the greatest change in E|θ·x|^p from X to X̂, over test points with ‖x‖ ≤ radius.
 
     This is Definition 1 for one pair of data sets, with zero labels and a zero start. The change
-    at x is C·abs(G(x)^(p/α) - Ĝ(x)^(p/α)), which can have several local maxima on the sphere. The
-    search starts from eigenvectors of A, Â and Â - A, and from fixed random points.
+    at x is C·abs(G(x)^(p/α) - Ĝ(x)^(p/α)), which can have several local maxima on the sphere.
 
-    The result is certain in one dimension, and at α = p = 2, where every local maximum of one
-    sign is global. Elsewhere it is a lower bound that a test point attains, and
-    :func:`stability_bound` gives an upper one.
+    **For d ≥ 2 this is a local search.** It starts from eigenvectors of A, Â and Â - A, and from
+    fixed random points. The result is certain in one dimension, and at α = p = 2, where every
+    local maximum of one sign is global. Elsewhere it is a lower bound that a test point attains,
+    and :func:`stability_bound` gives an upper one.
 
-    For p ≥ α and α < 2 it is infinite, unless the two laws coincide, when it is zero.
+    Parameters
+    ----------
+    sgd : HeavyTailedSGD
+        The algorithm.
+    X, X_hat : array_like
+        The two training sets, both of shape (n, d). Any number of rows may differ.
+    p : float
+        The power of the loss, above 0.
+    radius : float
+        The greatest norm of a test point.
+
+    Returns
+    -------
+    float
+        The greatest absolute change that the search finds. For p ≥ α and α < 2 it is infinite,
+        unless the two laws coincide, when it is zero.
 
     Examples
     --------
@@ -41,21 +57,23 @@ def stability(
     """
     p, radius = _checks.positive("p", p), _checks.non_negative("radius", radius)
     difference = Difference(sgd, Neighbours.of(X, X_hat))
-    if radius == 0 or _laws_coincide(difference):
+    if radius == 0 or _laws_coincide(sgd, difference):
         return 0.0
     if math.isinf(abs_moment(p, sgd.alpha)):
         return math.inf
-    points = extreme_points(difference, p / sgd.alpha)
-    return radius**p * float(np.abs(difference.loss_change(points, np.zeros(len(points)), p)).max())
+    _require_a_moderate_tail(sgd)
+    points = radius * extreme_points(difference, p / sgd.alpha)
+    return float(np.abs(difference.loss_change(points, np.zeros(len(points)), p)).max())
 
 
-def _laws_coincide(difference: Difference) -> bool:
+def _laws_coincide(sgd: HeavyTailedSGD, difference: Difference) -> bool:
     """Whether G and Ĝ differ by no more than rounding, next to the change in the data."""
     pair = difference.pair
     if not pair.change.any():
         return True
     probes = starting_points(pair)[-4:]  # random directions, which no accident makes special
-    allowed = 1e-13 * pair.delta / pair.L * difference.law.exponent(probes)
+    time = min(1 / pair.L, sgd.horizon * (sgd.eta or 1))  # for which the change acts, at least
+    allowed = 1e-13 * pair.delta * time * difference.law.exponent(probes)
     return bool(np.all(np.abs(difference.exponent_change(probes)) <= allowed))
 
 
@@ -78,9 +96,9 @@ def stability_on(
     0.342189
     """
     p = _checks.positive("p", p)
-    X, y = _data_set("train", train)
-    X_hat, y_hat = _data_set("neighbour", neighbour, X.shape[1])
-    rows, labels = _data_set("test", test, X.shape[1])
+    X, y, names = _training_set(train)
+    X_hat, y_hat = _data_set("neighbour", neighbour, X.shape[1], names)
+    rows, labels = _data_set("test", test, X.shape[1], names)
     return greatest_change(sgd, Neighbours.of(X, X_hat, y, y_hat), rows, labels, p)
 
 
@@ -94,6 +112,7 @@ def greatest_change(
     rough, error = np.abs(after - before), _LOSS_ERROR * (after + before)
     if np.isinf(rough).any():
         return math.inf
+    _require_a_moderate_tail(sgd)
     # Subtraction rules out most rows. The rest are worth computing without it.
     contenders = rough + error >= (rough - error).max()
     return float(np.abs(difference.loss_change(rows[contenders], labels[contenders], p)).max())
@@ -116,12 +135,18 @@ def generalization_gap(sgd: HeavyTailedSGD, train: DataSet, test: DataSet, p: fl
     3.0
     """
     require_algorithm(sgd)
-    X, y = _data_set("train", train)
-    rows, labels = _data_set("test", test, X.shape[1])
+    X, y, names = _training_set(train)
+    rows, labels = _data_set("test", test, X.shape[1], names)
     law = sgd.law(X, y)
     on_train, on_test = law.loss(X, y, p).mean(), law.loss(rows, labels, p).mean()
     _require_a_finite_loss(on_train, on_test, sgd, p)
     return float(on_test - on_train)
+
+
+def _require_a_moderate_tail(sgd: HeavyTailedSGD) -> None:
+    if sgd.alpha < _LEAST_ALPHA:
+        allowed = f"at least {_LEAST_ALPHA} here (below it, subtract two values of Law.loss)"
+        _checks.refuse("alpha", sgd.alpha, allowed)
 
 
 def _require_a_finite_loss(one: Array, other: Array, sgd: HeavyTailedSGD, p: float) -> None:
@@ -132,7 +157,20 @@ def _require_a_finite_loss(one: Array, other: Array, sgd: HeavyTailedSGD, p: flo
         )
 
 
-def _data_set(name: str, data: DataSet, columns: int | None = None) -> tuple[Array, Array]:
-    rows, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    X = _checks.matrix(name, rows if columns is None else _checks.points(name, rows, columns)[0])
+def _rows_and_labels(data: DataSet) -> tuple[ArrayLike, ArrayLike | None]:
+    return data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+
+
+def _training_set(data: DataSet) -> tuple[Array, Array, list[str]]:
+    """Return the rows, the labels and the names of the columns."""
+    rows, labels = _rows_and_labels(data)
+    X = _checks.matrix("train", rows)
+    return X, _checks.vector("the labels of train", labels, len(X)), _checks.column_names(rows)
+
+
+def _data_set(name: str, data: DataSet, d: int, names: list[str]) -> tuple[Array, Array]:
+    """Return the rows and labels of a set that must have the training set's columns."""
+    rows, labels = _rows_and_labels(data)
+    _checks.same_order(name, rows, names)
+    X = _checks.matrix(name, _checks.points(name, rows, d)[0])
     return X, _checks.vector(f"the labels of {name}", labels, len(X))

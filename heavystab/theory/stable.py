@@ -1,11 +1,21 @@
 """Draws from symmetric stable laws."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from heavystab import _checks
 from heavystab._checks import Array, Seed
+
+LOG_HUGE = 500.0  # a factor above exp(500) is kept as its logarithm, lest it overflow too early
+_MOST_DRAWN = 5 * 10**8  # 4 GB
+
+
+def require_room(name: str, *shape: int) -> None:
+    """Refuse to draw an array of this shape if it is too large."""
+    numbers = math.prod(max(length, 1) for length in shape)
+    _checks.at_most(name, numbers, _MOST_DRAWN, "Draw in several batches")
 
 
 def _sine(turns: Array) -> Array:
@@ -49,7 +59,7 @@ def sample_stable(
     alpha : float
         The tail index, in (0, 2]. At 2 each coordinate is Gaussian with variance 2·scale².
     size : int or tuple of int
-        How many draws to make.
+        How many draws to make. In all, at most 5·10⁸ numbers.
     dim : int, optional
         With it, each draw is a rotationally symmetric vector, laid along a last axis. Its
         coordinates are not independent unless α = 2.
@@ -73,8 +83,14 @@ def sample_stable(
     lengths = size if isinstance(size, Sequence) and not isinstance(size, str) else [size]
     shape = tuple(_checks.count("size", length) for length in lengths)
     width = 1 if dim is None else _checks.count("dim", dim, least=1)
+    require_room("size" if dim is None else "size × dim", *shape, width)
     generator = _checks.generator(rng)
 
     draws = generator.standard_normal((*shape, width))
-    draws *= scale * np.exp(log_mixing(alpha, (*shape, 1), generator) / 2)
+    logs = log_mixing(alpha, (*shape, 1), generator) / 2
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        sizes = scale * np.exp(logs)
+        if (huge := logs > LOG_HUGE).any():
+            sizes[huge] = np.exp(logs[huge] + np.log(scale))
+        draws *= sizes
     return draws[..., 0] if dim is None else draws
