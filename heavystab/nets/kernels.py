@@ -102,6 +102,21 @@ def _add_dot(_: Any, sums: Any, at: Any, one: Any, other: Any) -> Any:
     return types.void(sums, types.intp, one, other), code
 
 
+@intrinsic
+def _take_sum(_: Any, sums: Any, at: Any) -> Any:
+    """Return the total of the running sums that start at ``sums[at]``, and reset them."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.load(place := _pointer(context, builder, signature, args, _LANES), align=4)
+        builder.store(lanes.type(None), place, align=4)
+        lanes = builder.fpext(lanes, ir.VectorType(ir.DoubleType(), _LANES))
+        while half := len(lanes.type) // 2:
+            lanes = builder.fadd(*(_pick(builder, lanes, range(k, k + half)) for k in (0, half)))
+        return builder.extract_element(lanes, _INT(0))
+
+    return types.float64(sums, types.intp), code
+
+
 def padded(weight: np.ndarray) -> np.ndarray:
     """Copy an (outputs, inputs) weight into the kernels' layout, aligned with the cache's lines.
 
@@ -158,39 +173,42 @@ def forward(weight: np.ndarray, outputs: int, x: np.ndarray) -> np.ndarray:
 
 @_compiled
 def backward(
-    weight: np.ndarray, outputs: int, x: np.ndarray, error: np.ndarray, rate: float
+    weight: np.ndarray,
+    outputs: int,
+    x: np.ndarray,
+    error: np.ndarray,
+    rate: float,
+    passes_back: bool,
 ) -> np.ndarray:
     """Return error @ weight.T where x is not zero, and subtract rate·x.T @ error from the weight.
 
-    Both happen in one pass, so the product sees the weight as it was before the update.
+    Both happen in one pass, so the product sees the weight as it was before the update. The first
+    layer has no use for the product: without ``passes_back`` it is left as zeros.
     """
     images, (inputs, stride) = len(x), weight.shape
-    starts, values = np.empty(x.size + 1, np.uint32), np.empty(x.size + 1, x.dtype)
+    rows, values = np.empty(x.size + 1, np.uint32), np.empty(x.size + 1, x.dtype)
     units, ends, count, live = np.zeros(inputs + 1, np.intp), np.zeros(inputs + 1, np.intp), 0, 0
     for unit in range(inputs):
         for image in range(images):
             value = x[uint64(image), uint64(unit)]
-            starts[uint64(count)], values[uint64(count)] = image * stride, -rate * value
+            rows[uint64(count)], values[uint64(count)] = image, -rate * value
             count += value != 0
         units[live], ends[live + 1] = unit, count
         live += count > ends[live]
     result, sums = np.zeros(x.shape, x.dtype), np.zeros(images * _LANES, x.dtype)
     for j in range(live):
         first, last, row, ahead = ends[j], ends[j + 1], units[j] * stride, units[j + 1] * stride
+        last_dot = last if passes_back else first
         for column in range(0, outputs, BLOCK):
             _prefetch(weight, ahead + column)
             block = _load(weight, row + column)
-            for k in range(first, last):  # two loops, because one would run out of registers
-                errors = _load(error, starts[uint64(k)] + column)
+            for k in range(first, last_dot):  # two loops, because one would run out of registers
+                errors = _load(error, rows[uint64(k)] * stride + column)
                 _add_dot(sums, (k - first) * _LANES, block, errors)
             for k in range(first, last):
-                errors = _load(error, starts[uint64(k)] + column)
+                errors = _load(error, rows[uint64(k)] * stride + column)
                 block = _add_scaled(block, values[uint64(k)], errors)
             _store(weight, row + column, block)
-        for k in range(last - first):
-            total = 0.0
-            for lane in range(k * _LANES, (k + 1) * _LANES):
-                total += sums[uint64(lane)]
-                sums[uint64(lane)] = 0
-            result[starts[first + k] // stride, units[j]] = total
+        for k in range(first, last_dot):
+            result[rows[uint64(k)], uint64(units[j])] = _take_sum(sums, (k - first) * _LANES)
     return result

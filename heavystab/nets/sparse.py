@@ -27,8 +27,8 @@ class SparseFullyConnected(Network):
         an extra row.
         """
         pixels = images.flatten(1).numpy()
-        background = pixels.min(axis=0)
-        inputs = [np.vstack([pixels - background, background])]
+        inputs = [np.empty((len(pixels) + 1, pixels.shape[1]), pixels.dtype)]
+        np.subtract(pixels, pixels.min(axis=0, out=inputs[0][-1]), out=inputs[0][:-1])
         for layer in self._layers[:-1]:
             response = kernels.forward(*layer, inputs[-1])
             if len(inputs) == 1:
@@ -56,6 +56,6 @@ class SparseFullyConnected(Network):
         error = np.zeros((len(kept), self._layers[-1][0].shape[1]), errors.dtype)
         error[:, : errors.shape[1]], rate = errors[kept], lr / len(labels)
         for layer, inputs in zip(self._layers[:0:-1], others[::-1], strict=True):
-            error = kernels.backward(*layer, inputs[kept], error, rate)
+            error = kernels.backward(*layer, inputs[kept], error, rate, True)
         error = np.vstack([error, error.sum(axis=0)])
-        kernels.backward(*self._layers[0], first[np.append(kept, -1)], error, rate)
+        kernels.backward(*self._layers[0], first[np.append(kept, -1)], error, rate, False)

@@ -34,7 +34,7 @@ def test_the_kernels_are_the_three_matrix_products(images, inputs, outputs):
     x = rng.normal(size=(images, inputs)) * (rng.random((images, inputs)) < 0.7)
     rows = kernels.padded(weight)
     assert kernels.forward(rows, outputs, x)[:, :outputs] == pytest.approx(x @ weight.T, abs=1e-12)
-    back = kernels.backward(rows, outputs, x, kernels.padded(error.T), 0.5)
+    back = kernels.backward(rows, outputs, x, kernels.padded(error.T), 0.5, True)
     assert back == pytest.approx(error @ weight * (x != 0), abs=1e-12)
     assert rows[:, :outputs] == pytest.approx(weight.T - 0.5 * x.T @ error, abs=1e-12)
     assert not rows[:, outputs:].any()
