@@ -27,3 +27,7 @@ def test_a_sample_keeps_the_classes_in_proportion_and_says_that_it_is_one(mnist)
     assert np.bincount(few.y_train).tolist() == [50] * 10
     assert "500 training" in few.description and "which has 4,000" in few.description
     assert mnist.sample(10**6) is mnist
+
+
+def test_the_small_mnist_is_the_one_that_released_records_name(mnist):
+    assert mnist.digest == "62f1017b6ce7b4ae"
