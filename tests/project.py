@@ -35,7 +35,7 @@ def run(*command, cwd, **extra):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=600,
+        timeout=1800,
     )
     return done.returncode, done.stdout
 
@@ -55,7 +55,7 @@ def in_terminal(line, cwd):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 900  # ends a hang, and is far beyond any slow machine
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -24,6 +24,39 @@ class Square:
 
 
 @dataclass(frozen=True)
+class Meeting(Square):
+    """Finishes only once two processes have come to the folder."""
+
+    folder: str = ""
+
+    def execute(self, place):
+        Path(self.folder, f"{os.getpid()}.here").touch()
+        while len(list(Path(self.folder).glob("*.here"))) < 2:
+            time.sleep(0.02)
+        return super().execute(place)
+
+
+@dataclass(frozen=True)
+class Failing(Square):
+    """Meets its fate only once the shared folder has a record."""
+
+    def execute(self, place):
+        while not list(Path(place.shared).glob("records/*.json")):
+            time.sleep(0.02)
+        return super().execute(place)
+
+
+@dataclass(frozen=True)
+class Gated(Square):
+    """From the number 10 on, waits while the file ``closed`` is in the shared folder."""
+
+    def execute(self, place):
+        while self.number >= 10 and Path(place.shared, "closed").exists():
+            time.sleep(0.02)
+        return super().execute(place)
+
+
+@dataclass(frozen=True)
 class Waiting:
     """Leaves its process's id in a folder, and waits until the file ``go`` is there too."""
 

@@ -33,7 +33,7 @@ def test_the_main_job_with_its_output_redirected(folder):
     assert status == 0, screen
     nbformat.validate(nbformat.read(folder / "run.ipynb", as_version=4))
     assert "Reduced setting" in screen and "8 runs on" in screen and "training takes" in screen
-    assert "1/8" in screen and "8/8" in screen
+    assert "0/8" in screen and "8/8" in screen  # how often it is redrawn depends on speed
 
     out = "runs/04_nets/mnist-fcn4-quick"
     for name, magic in [

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from project import has_ended, wait_until
+from project import ROOT, environment, has_ended, wait_until
 
 import heavystab as hs
 from heavystab.experiments import network_presets as presets
@@ -20,6 +21,15 @@ from heavystab.runs.sweep import Workers
 from heavystab.tails.network_index import mean_index
 
 SMALL = NetworkStudy(width=32, lrs=(1e4, 0.1), max_steps=200, average_steps=10)
+HANGS_AFTER_A_CHECKPOINT = """
+import time
+from heavystab.nets.checkpoints import Checkpoint
+def save(self, state, arrays, save=Checkpoint.save):
+    if state["steps"] == 123:
+        save(self, state, arrays)
+        time.sleep(9000)
+Checkpoint.save = save
+"""
 
 
 def test_results_depend_on_neither_the_workers_nor_the_grid(mnist, tmp_path):
@@ -76,13 +86,15 @@ def test_the_plan_counts_what_is_left_and_saved_weights_give_the_rows_estimate(m
 
 
 def test_a_killed_sweep_goes_on_from_its_checkpoint_to_the_same_result(mnist, tmp_path):
-    long = replace(SMALL, lrs=(0.01,), max_steps=4000, checkpoint_seconds=0.05)
+    long = replace(SMALL, lrs=(0.01,), max_steps=400, checkpoint_seconds=1e-9)
     script = (
         "from pathlib import Path; from heavystab.experiments.networks import *; "
         f"{long!r}.run(sources.small_mnist(), Store(Path('killed')))"
     )
+    (tmp_path / "sitecustomize.py").write_text(HANGS_AFTER_A_CHECKPOINT)
+    env = environment(PYTHONPATH=os.pathsep.join(map(str, [tmp_path, ROOT])))
     process = subprocess.Popen(
-        [sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.DEVNULL
+        [sys.executable, "-c", script], cwd=tmp_path, env=env, stderr=subprocess.DEVNULL
     )
     wait_until(lambda: list(tmp_path.glob("killed/checkpoints/*.npz")))
     workers = psutil.Process(process.pid).children(recursive=True)
@@ -93,6 +105,7 @@ def test_a_killed_sweep_goes_on_from_its_checkpoint_to_the_same_result(mnist, tm
     (path,) = tmp_path.glob("killed/checkpoints/*.npz")
     state, arrays = (checkpoint := Checkpoint(path, 0)).load()
     checkpoint.save(state | {"seconds": 1e6}, arrays)  # a mark that only a resumed run can show
+    long = replace(long, checkpoint_seconds=1e9)
     resumed, whole = (long.run(mnist, Store(tmp_path / out)) for out in ("killed", "whole"))
     assert resumed.pop("seconds")[0] > 1e6 > whole.pop("seconds")[0] and not path.exists()
     pd.testing.assert_frame_equal(resumed, whole, check_exact=True)

@@ -84,7 +84,13 @@ def test_a_silent_mirror_gives_way_and_the_user_sees_size_place_and_progress(
     mnist_mirrors, tmp_path, monkeypatch, capsys
 ):
     mnist_mirrors("silent", "good")
-    monkeypatch.setattr(sources, "_PATIENCE", 3)
+    patience, impatient = iter([0.3, 900]), sources._impatient
+
+    def in_turn():
+        monkeypatch.setattr(sources, "_PATIENCE", next(patience))
+        return impatient()
+
+    monkeypatch.setattr(sources, "_impatient", in_turn)
     assert sources.load("mnist", tmp_path).y_test.tolist() == LABELS
     shown = capsys.readouterr()
     assert shown.err.count("Downloading MNIST (about 12 MB)") == 2 and "timed out" in shown.err

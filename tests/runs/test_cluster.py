@@ -13,7 +13,7 @@ import distributed
 import pandas as pd
 import pytest
 from project import BIN, NOTEBOOKS, ROOT, environment, run, wait_until
-from toys import Counted, Square, Waiting
+from toys import Counted, Meeting, Square, Waiting
 
 from heavystab.experiments.networks import NetworkStudy
 from heavystab.experiments.synthetic import SyntheticStudy
@@ -52,7 +52,7 @@ def cluster(tmp_path, request):
 def test_both_experiments_equal_a_local_run_though_a_worker_is_killed(cluster, mnist, tmp_path):
     workers, processes = cluster
     (marks := tmp_path / "marks").mkdir()
-    squares = [Square(k, pause=0.1) for k in range(10)]
+    squares = [Meeting(k, folder=str(tmp_path)) for k in range(10)]
     results = sweep(squares, Store(tmp_path / "toys"), workers=workers, shared=Counted(marks))
     for process in processes:  # the data travelled once to each
         assert process.pid in {result["process"] for result in results}

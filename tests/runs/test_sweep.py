@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 from project import has_ended, wait_until
-from toys import Leaking, Square
+from toys import Failing, Leaking, Meeting, Square
 
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Workers, sweep
@@ -15,12 +15,12 @@ from heavystab.runs.sweep import Workers, sweep
 SCRIPT = """
 import signal, sys
 from pathlib import Path
-from toys import Square
+from toys import Gated
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Workers, sweep
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
-runs = [Square(k, pause=0.05) for k in range(60)]
-results = sweep(runs, Store(Path(sys.argv[1])), workers=Workers(2))
+runs = [Gated(k, pause=0.02) for k in range(60)]
+results = sweep(runs, Store(Path(sys.argv[1])), workers=Workers(2), shared=sys.argv[1])
 assert [result["square"] for result in results] == [k * k for k in range(60)]
 """
 
@@ -28,7 +28,7 @@ assert [result["square"] for result in results] == [k * k for k in range(60)]
 def start_sweep(folder):
     return subprocess.Popen(
         [sys.executable, "-W", "error::UserWarning", "-c", SCRIPT, folder],
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[1:3]))},
         stdin=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
@@ -36,7 +36,7 @@ def start_sweep(folder):
 
 
 def test_results_come_in_order_from_several_processes(tmp_path):
-    runs, seen = [Square(k, pause=0.3) for k in (5, 1, 4, 1, 2, 3, 6, 7)], []
+    runs, seen = [Meeting(k, folder=str(tmp_path)) for k in (5, 1, 4, 1, 2, 3, 6, 7)], []
     results = sweep(
         runs,
         Store(tmp_path),
@@ -69,29 +69,31 @@ def test_a_second_sweep_does_only_what_is_missing_or_damaged(tmp_path):
 
 @pytest.mark.parametrize(("fate", "error"), [("raise", ArithmeticError), ("die", RuntimeError)])
 def test_a_failing_run_stops_the_sweep_and_earlier_runs_are_kept(tmp_path, fate, error):
-    store = Store(tmp_path)
+    store, options = Store(tmp_path), {"workers": Workers(1), "shared": str(tmp_path)}
     with pytest.raises(error, match=r"as planned|worker died"):
-        sweep([Square(1), Square(2, 0.2, fate), Square(3, pause=600)], store, workers=Workers(1))
+        sweep([Square(1), Failing(2, fate=fate), Square(3, pause=9000)], store, **options)
     assert store.load(Square(1))["square"] == 1
 
 
 @pytest.mark.parametrize("stop", ["kill", "ctrl-c"])
 def test_a_stopped_sweep_keeps_its_finished_runs_and_leaves_no_worker(tmp_path, stop):
+    (tmp_path / "closed").touch()
     process = start_sweep(tmp_path)
     wait_until(lambda: len(list(tmp_path.glob("records/*.json"))) >= 5)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.kill() if stop == "kill" else os.killpg(process.pid, signal.SIGINT)
-    assert process.wait(60) != 0
+    assert process.wait(900) != 0
     wait_until(lambda: all(map(has_ended, workers)))
 
     kept = {path: path.read_bytes() for path in tmp_path.glob("records/*.json")}
-    assert 5 <= len(kept) < 60
-    assert start_sweep(tmp_path).wait(120) == 0
+    assert 5 <= len(kept) <= 10
+    (tmp_path / "closed").unlink()
+    assert start_sweep(tmp_path).wait(900) == 0
     assert all(path.read_bytes() == content for path, content in kept.items())
 
 
 def test_two_sweeps_can_share_a_folder(tmp_path):
     processes = [start_sweep(tmp_path), start_sweep(tmp_path)]
-    assert [process.wait(120) for process in processes] == [0, 0]
+    assert [process.wait(900) for process in processes] == [0, 0]
     assert len(list(Store(tmp_path).records("square"))) == 60
     assert not list(tmp_path.glob("records/.*"))
