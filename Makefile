@@ -1,4 +1,5 @@
 # make            build the book into _build/html
+# make light      install all but the networks' packages into .venv-light
 # make pdf        build it as _build/latex/heavystab.pdf
 # make test       lint, type-check and test
 # make notebooks  run each notebooks/NAME.py again and rewrite NAME.ipynb (ONLY="04_nets …")
@@ -11,7 +12,7 @@ INSTALLED := .venv/.installed
 SCRATCH = scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT
 export PATH := $(BIN):$(PATH)
 
-.PHONY: html pdf test notebooks bench results install clean
+.PHONY: html pdf test notebooks bench results install light clean
 
 # --all, because Sphinx forgets a failure on the next run. The experiments write to an empty folder.
 html: $(INSTALLED)
@@ -54,9 +55,18 @@ results: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 	"heavystab needs Python 3.11 or later: try make PYTHON=python3.11")'
+
+light:
+	@$(CHECK_PYTHON)
+	test -x .venv-light/bin/pip || $(PYTHON) -m venv .venv-light
+	.venv-light/bin/python -m pip install -r requirements-light.txt
+	.venv-light/bin/python -m pip install --no-deps .
+	@echo "Now run: source .venv-light/bin/activate"
+
+$(INSTALLED): pyproject.toml requirements.txt
+	@$(CHECK_PYTHON)
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install -r requirements.txt
 	touch $@

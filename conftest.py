@@ -2,9 +2,13 @@
 
 import os
 import tempfile
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
+
+NOT_IN_THE_LIGHT_INSTALL = ("torch", "torchvision", "numba", "llvmlite", "mlxtend")
+TRAIN_A_NETWORK = ("04_nets", "06_your_model", "appendix_i_tail_index")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -12,6 +16,30 @@ def pytest_configure(config: pytest.Config) -> None:
     scratch = tempfile.TemporaryDirectory(prefix="heavystab-")
     config.add_cleanup(scratch.cleanup)
     os.environ["HEAVYSTAB_WORKDIR"] = scratch.name
+    (light := Path(scratch.name, "light")).mkdir()
+    for name in NOT_IN_THE_LIGHT_INSTALL:
+        refusal = f"raise ModuleNotFoundError('No module named {name}', name='{name}')\n"
+        (light / f"{name}.py").write_text(refusal)
+
+
+def _light_path() -> str:
+    folder = Path(os.environ["HEAVYSTAB_WORKDIR"], "light")
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
+@pytest.fixture
+def light_path() -> str:
+    """A ``PYTHONPATH`` under which the packages that the light install lacks fail to import."""
+    return _light_path()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    """Start the kernel of each chapter that trains no network as if in the light install."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.path.suffix == ".ipynb" and item.path.stem not in TRAIN_A_NETWORK:
+            patch.setenv("PYTHONPATH", _light_path())
+        yield
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:

@@ -1,7 +1,8 @@
 import sys
+import tomllib
 
 import pytest
-from project import copy_project, run
+from project import ROOT, copy_project, run
 
 PIP = (sys.executable, "-m", "pip")
 OFFLINE = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
@@ -16,6 +17,7 @@ from heavystab.nets.sources import small_mnist
 assert Path(hs.__file__).is_relative_to(sys.argv[1]), hs.__file__
 for name in ("py.typed", "notebook/slider.js"):
     assert (Path(hs.__file__).parent / name).exists()
+assert len(hs.paper_figure(2)) == 273
 assert hs.HeavyTailedSGD(1.5).law([[1, 0], [0, 2]]).sample(5, rng=0).shape == (5, 2)
 study = NetworkStudy(width=64, lrs=(0.2,), max_steps=600, average_steps=10)
 assert study.run(small_mnist(), Store(Path("out")))["test_accuracy"][0] > 0.8
@@ -51,3 +53,20 @@ def test_importing_the_package_loads_no_heavy_library(tmp_path):
     heavy = "{'torch', 'dask', 'distributed', 'matplotlib'}"
     check = f"import sys, heavystab; assert not {heavy} & set(sys.modules)"
     succeed(sys.executable, "-c", check, cwd=tmp_path)
+
+
+def test_the_light_list_is_the_dependencies_less_those_for_networks():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    heavy, runners = ("torch", "numba", "mlxtend"), ("ipykernel", "papermill")
+    expected = [each for each in project["dependencies"] if not each.startswith(heavy)]
+    expected += [
+        each for each in project["optional-dependencies"]["book"] if each.startswith(runners)
+    ]
+    lines = (ROOT / "requirements-light.txt").read_text().splitlines()
+    assert sorted(line for line in lines if not line.startswith("#")) == sorted(expected)
+
+
+def test_the_ledger_and_layer_tails_need_none_of_them(tmp_path, light_path):
+    status, output = run(sys.executable, "-c", "import torch", cwd=tmp_path, PYTHONPATH=light_path)
+    assert status and "No module named torch" in output
+    succeed(sys.executable, ROOT / "tests" / "light_use.py", cwd=tmp_path, PYTHONPATH=light_path)
