@@ -152,7 +152,7 @@ print(f"Ĝ(x): ours {G(x, X_hat, alpha):.6f}, the library's {law_hat.exponent(x)
 # %%
 omega = np.linspace(0, 4, 33)
 u = np.outer(omega, x)
-estimate = nb.montecarlo.simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed, step=0.02)
+estimate = nb.montecarlo.simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed, step=0.04)
 fig, (left, right) = nb.figure(2)
 left.plot(omega, law.cf(u).real, label="ψ")
 left.plot(omega, law_hat.cf(u).real, label=r"$\hat\psi$")

@@ -52,7 +52,7 @@ alpha, samples, seed = parameters.read(globals()).values()
 # characteristic function is
 #
 # $$
-# \psi(u) = \exp\left(-\int_0^\infty g\left(e^{-sA^\top} u\right) ds\right).
+# \psi(u) = \exp\Big({-\int_0^\infty} g(e^{-sA^\top} u)\,ds\Big).
 # $$
 #
 # </div>
@@ -150,7 +150,7 @@ norms = np.linspace(0, 4, 21)
 fig, ax = nb.figure()
 for color, direction in (("C0", [1, 0]), ("C1", [0.6, -0.8])):
     line = np.outer(norms, direction)
-    estimate = nb.montecarlo.simulated_cf(sgd, X, line, size=samples, seed=seed, step=0.025)
+    estimate = nb.montecarlo.simulated_cf(sgd, X, line, size=samples, seed=seed, step=0.04)
     nb.plots.simulation(ax, norms, estimate, color, f"along {direction}")
     print(estimate.summary())
 ax.set(xlabel="‖u‖", ylabel="ψ(u)")
@@ -240,7 +240,7 @@ nb.show(fig, "The Gaussian level set is a circle; for smaller α it flattens tow
 #
 # <details><summary>Solution</summary>
 #
-# $G(u) = \int_0^\infty u^\top e^{-2sA}u\,ds = \frac12 u^\top A^{-1}u$, which is the exponent of
+# The integral of $u^\top e^{-2sA}u$ is $G(u) = \frac12 u^\top A^{-1}u$, which is the exponent of
 # that Gaussian.
 #
 # </details>

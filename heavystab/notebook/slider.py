@@ -6,7 +6,6 @@ from html import escape
 from importlib.resources import files
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -36,9 +35,11 @@ def slider(
     fig.set_layout_engine("none")
     lines = [line for ax in fig.axes for line in ax.lines]
     frames = [[update(value), *(_path(fig, line) for line in lines)] for value in values]
-    setp(lines, visible=False)
+    for line in lines:
+        line.set_visible(False)
     background = png(fig)
-    setp(lines, visible=True)
+    for line in lines:
+        line.set_visible(True)
     caption = update(values[position])
 
     width, height = (_UNITS * fig.get_size_inches()).round()
