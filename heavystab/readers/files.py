@@ -19,15 +19,20 @@ def existing(path: PathLike) -> Path:
     return found
 
 
-def read_array(stream: IO[bytes], name: str, most_bytes: int) -> np.ndarray:
-    """Read one array in ``.npy`` format. Its header is checked before anything is allocated."""
+def array_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]:
+    """Return the shape and the type of an array in ``.npy`` format."""
     formats = np.lib.format
     try:
         first = formats.read_magic(stream) == (1, 0)
         header = formats.read_array_header_1_0 if first else formats.read_array_header_2_0
-        shape, _, dtype = header(stream)
+        return header(stream)[::2]
     except (ValueError, EOFError) as error:
         raise ValueError(f"{name} is not a NumPy array ({error}): save it again") from None
+
+
+def read_array(stream: IO[bytes], name: str, most_bytes: int) -> np.ndarray:
+    """Read one array in ``.npy`` format. Its header is checked before anything is allocated."""
+    shape, dtype = array_header(stream, name)
     if dtype.hasobject:
         raise ValueError(
             f"{name} holds Python objects, and loading those could run code. Save it again as "
@@ -40,6 +45,6 @@ def read_array(stream: IO[bytes], name: str, most_bytes: int) -> np.ndarray:
         )
     stream.seek(0)
     try:
-        return formats.read_array(stream, allow_pickle=False)
+        return np.lib.format.read_array(stream, allow_pickle=False)
     except (ValueError, EOFError):
         raise ValueError(f"{name} is cut short: copy or save it again") from None

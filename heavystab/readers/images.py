@@ -1,6 +1,7 @@
 """A user's images, from an ``.npz`` with ``x_train``, ``y_train``, ``x_test`` and ``y_test``."""
 
 import math
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -48,12 +49,26 @@ def read_images(path: PathLike) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
     return x_train, train.astype(np.int64), x_test, test.astype(np.int64)
 
 
+def _is_usual(member: str) -> bool:
+    return member.lower().removesuffix(".npy") in _NAMES
+
+
+def _role(member: str) -> str:
+    """Return the usual name for an array called ``train_images``, ``testY`` or the like."""
+    name = member.lower().removesuffix(".npy")
+    kind, part = re.sub(r"train(ing)?|test|[_-]", "", name), "test" if "test" in name else "train"
+    for role, words in (("x", "x|images?|imgs?|data|inputs?"), ("y", "y|labels?|targets?")):
+        if part in name and re.fullmatch(words, kind):
+            return f"{role}_{part}"
+    return name
+
+
 def _arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+            members = {_role(name): name for name in sorted(archive.namelist(), key=_is_usual)}
             if missing := [name for name in _NAMES if name not in members]:
-                held = ", ".join(list(members)[:10]) or "nothing"
+                held = ", ".join(name[:-4] for name in archive.namelist()[:10]) or "nothing"
                 raise ValueError(
                     f"{path.name} lacks {', '.join(missing)}. It holds {held}. Save it with {_HOW}"
                 )

@@ -5,13 +5,16 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Self
 
-from heavystab.readers.cells import Row
-from heavystab.readers.numerals import is_number, is_text
+from heavystab.readers.cells import Row, require_size
+from heavystab.readers.columns import Report
+from heavystab.readers.numerals import is_number, is_text, parse
 
 _ROWS_SEEN = 200
+_TOTAL = r"(?i)(grand |sub-? ?)?totals?:?"
+_SUMMARY = r"(?i)(.* )?(totals?|sum|mean|average|avg|median|std|min|max|count|all|overall):?"
 
 
 def is_blank(cell: Any) -> bool:
@@ -40,15 +43,26 @@ class Layout:
     names: list[str]
 
     @classmethod
-    def of(cls, rows: Iterator[Row], file: str, notes: list[str]) -> Self:
-        """Judge from the first rows. Whatever is left out is added to ``notes``."""
-        filled = ((number, kept) for number, cells in rows if (kept := _trimmed(cells)))
-        top = list(islice(filled, _ROWS_SEEN))
-        if not (numeric := [cells for _, cells in top if any(map(is_number, cells))]):
-            raise ValueError(f"{file} has no rows of numbers: check that it is the right file")
-        # The later rows show the table's width, and which of its columns hold numbers.
+    def of(cls, rows: Iterator[Row], file: str, header_row: int | None, notes: list[str]) -> Self:
+        """Judge from the first rows. Whatever is left out is added to ``notes``.
+
+        With a ``header_row``, the rows must start there. Zero says that there is no header.
+        """
+        filled = ((number, cells) for number, cells in rows if _trimmed(cells))
+        padded = list(islice(filled, _ROWS_SEEN))
+        top = [(number, _trimmed(cells)) for number, cells in padded]
+        below = top[bool(header_row) :]
+        if not (numeric := [cells for _, cells in below if any(map(is_number, cells))]):
+            where = f" below header_row = {header_row}" * bool(header_row)
+            raise ValueError(
+                f"{file} has no rows of numbers{where}: check that it is the right file"
+            )
+        # The later rows show the table's width, and which of its columns hold numbers. Where the
+        # last columns are mostly empty, their separators show how much wider it can be.
         typical = numeric[len(numeric) // 2 :]
         width = Counter(map(len, typical)).most_common(1)[0][0]
+        require_size(1, width)
+        slots = Counter(len(cells) for _, cells in padded[len(top) // 2 :]).most_common(1)[0][0]
         full = [cells for cells in typical if len(cells) == width]
         counted = [k for k in range(width) if 2 * sum(is_number(c[k]) for c in full) >= len(full)]
 
@@ -56,27 +70,47 @@ class Layout:
             own = [cells[k] for k in counted if k < len(cells)]
             return not any(map(is_text, own)) and 2 * sum(map(is_number, own)) > len(counted)
 
-        start = next((k for k, (_, cells) in enumerate(top) if is_data(cells)), len(top) - 1)
+        def header_score(k: int) -> tuple[int, int]:
+            """Prefer a row that names every column, and then one that names them differently."""
+            cells = top[k][1]
+            return min(len(cells) - width, slots - len(cells), 0), len(set(filter(is_text, cells)))
+
+        places = range(bool(header_row), len(top))
+        start = next((k for k in places if is_data(top[k][1])), len(top) - 1)
         above = [k for k in range(start) if 2 * sum(map(is_text, top[k][1])) >= len(counted)]
         above = above or [k for k in range(start) if len(top[k][1]) >= width]
-        head = max(above, key=lambda k: _header_score(top[k][1], width), default=None)
-        if len(top) > start + 1 and head is None and _numbers_columns(top[start][1], full):
+        head = max(above, key=header_score, default=None)
+        if header_row is not None:
+            head = 0 if header_row else None
+        elif len(top) > start + 1 and head is None and _numbers_columns(top[start][1], full):
             head, start = start, start + 1
         # A faulty row below the header is data, and will be refused as such.
         after = 0 if head is None else head + 1
         suspects = (k for k in range(after, start) if any(map(is_number, top[k][1])))
         start = next((k for k in suspects if head is not None or len(top[k][1]) > 1), start)
         if skipped := [_quoted(top[k]) for k in range(start) if k != head]:
-            notes.append(f"Left out, above the table: {', '.join(skipped)}")
+            hint = "If the header is one of them, set header_row"
+            notes.append(f"Left out, above the table: {', '.join(skipped)}. {hint}")
 
         body = [cells for _, cells in top[start:]]
         if head is None:
             margin = min(next(k for k, c in enumerate(row) if not is_blank(c)) for row in body)
+            if slots > width:
+                later = (cells for _, cells in chain(padded[start:], filled) if len(cells) == slots)
+                width = max(width, *(len(_trimmed(cells)) for cells in later))
+            if header_row is None and _could_be_names(body[0]):
+                hint = f"If it names the columns, set header_row={top[start][0]}, and if not, 0"
+                notes.append(f"Found no header, so {_quoted(top[start])} is data. {hint}")
             return cls(top[start][0], margin, [str(k) for k in range(width - margin)])
         names = [str(cell).strip() for cell in top[head][1]]
         names[0] = names[0].removeprefix("#").strip() or names[0]
-        if any(map(is_number, names)):
-            notes.append(f"Took {_quoted(top[head])} as the header, although it holds numbers")
+        if header_row and len(names) == slots + 1 and names[0].endswith(":"):
+            notes.append(f"Left out {names.pop(0)!r}, which starts the header and has no column")
+        if header_row is None and any(map(is_number, names)):
+            hint = "If that is wrong, set header_row"
+            notes.append(
+                f"Took {_quoted(top[head])} as the header, although it holds numbers. {hint}"
+            )
         if len(names) == width - 1 and _is_index([cells[0] for cells in body]):  # as R writes it
             names.insert(0, "")
         margin = 0
@@ -86,9 +120,11 @@ class Layout:
             margin += 1
         return cls(top[start][0], margin, [n or str(k) for k, n in enumerate(names[margin:])])
 
-    def body(self, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+    def body(self, rows: Iterator[Row], missing: str, report: Report) -> Iterator[Row]:
         """Yield the rows of data, each with one cell for each name."""
-        width, empty, footer = self.margin + len(self.names), [], list[Row]()
+        width, last = self.margin + len(self.names), 0
+        empty, footer, within, long, totals = [], list[Row](), list[Row](), list[Row](), list[Row]()
+        waiting, labels = list[Row](), set[str]()  # rows that are summaries if no data follows
         for number, row in rows:
             if number < self.first:
                 continue
@@ -99,24 +135,55 @@ class Layout:
             if is_remark and len(cells) < width:
                 footer.append((number, cells))
                 continue
-            if footer:
-                raise ValueError(f"The table is interrupted by {_quoted(footer[0])}: delete it")
+            within += footer
+            footer = []
+            place, label = next((k, cell) for k, cell in enumerate(cells) if not is_blank(cell))
+            label = label.strip() if is_text(label) else ""
+            # Text ends an index of numbers only to label a summary.
+            ends_index = place < self.margin and labels == {""}
             if len(cells) > width:
-                raise ValueError(
-                    f"Row {number} has {len(cells)} cells, and the table has {width} columns: look "
-                    "for a stray separator, or a column with no name"
+                long = long or [(number, cells)]
+            elif re.fullmatch(_TOTAL, label):
+                totals.append((number, cells))
+            elif label and label not in labels and (ends_index or re.fullmatch(_SUMMARY, label)):
+                waiting.append((number, cells))
+            else:
+                for last, kept in (*waiting, (number, cells)):
+                    yield last, kept[self.margin :] + [""] * (width - max(len(kept), self.margin))
+                labels |= {label, *(str(kept[0]).strip() for _, kept in waiting)}
+                waiting = []
+        hint = "or if the table starts lower down, set header_row to its header's line"
+        for number, cells in long:
+            report.faults.append(
+                f"Row {number} has {len(cells)} cells, and the table has {width} columns: look for "
+                f"a stray separator or a column with no name, {hint}"
+            )
+        if within and missing == "error":
+            report.options["missing"] = "drop"
+            report.faults.append(
+                f"The table is interrupted by {_quoted(within[0])}: drop it, {hint}"
+            )
+        if gaps := [number for number in empty if number < last]:
+            report.notes.append(f"Left out {len(gaps)} empty row(s), the first being row {gaps[0]}")
+        for what, left_out in {
+            "as summaries": totals + waiting,
+            "for want of numbers": within,
+            "below the table": footer,
+        }.items():
+            if left_out:
+                more = f" and {len(left_out) - 10} more" * (len(left_out) > 10)
+                report.notes.append(
+                    f"Left out, {what}: {', '.join(map(_quoted, left_out[:10]))}{more}"
                 )
-            last = number
-            yield number, cells[self.margin :] + [""] * (width - max(len(cells), self.margin))
-        if within := [number for number in empty if number < last]:
-            notes.append(f"Left out {len(within)} empty row(s), the first being row {within[0]}")
-        if footer:
-            notes.append(f"Left out, below the table: {', '.join(map(_quoted, footer[:5]))}")
 
 
-def _header_score(cells: list[Any], width: int) -> tuple[int, int]:
-    """Prefer a row that names every column, and then one that names them differently."""
-    return -abs(len(cells) - width), len({cell for cell in cells if is_text(cell)})
+def _could_be_names(cells: list[Any]) -> bool:
+    """Say whether a row could be a header: whole numbers, some text, or four values in order."""
+    values = [value for cell in cells if (value := parse(cell, ".")) is not None]
+    in_order = len(values) > 3 and values in (sorted(values), sorted(values, reverse=True))
+    return (
+        in_order or any(map(is_text, cells)) or 0 < len(values) == sum(v % 1 == 0 for v in values)
+    )
 
 
 def _numbers_columns(cells: list[Any], below: list[list[Any]]) -> bool:

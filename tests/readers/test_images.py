@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from heavystab.nets import sources
+from heavystab.readers.images import read_images
 
 COLOUR = np.random.default_rng(0).integers(256, size=(12, 3, 8, 8), dtype=np.uint8)
 GREY, LABELS = COLOUR[:, :1], np.arange(12) % 3
@@ -58,3 +59,13 @@ def test_any_set_of_labels_is_numbered_from_zero(tmp_path, labels):
 def test_a_faulty_file_is_refused_with_the_cause(tmp_path, changes, message):
     with pytest.raises(ValueError, match=message):
         loaded(tmp_path, **changes)
+
+
+@pytest.mark.parametrize("names", ["{}_images {}_labels", "{}X {}Y", "images_{} labels_{}"])
+def test_the_arrays_can_have_other_usual_names(tmp_path, names):
+    arrays, rng = {}, np.random.default_rng(0)
+    for part, n in {"train": 60, "val": 10, "test": 20}.items():
+        x, y = names.format(part, part).split()
+        arrays |= {x: rng.random((n, 8, 8)), y: np.resize([0, 1], (n, 1))}
+    np.savez(tmp_path / "images.npz", **arrays)
+    assert [len(array) for array in read_images(tmp_path / "images.npz")] == [60, 60, 20, 20]

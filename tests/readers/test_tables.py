@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import heavystab as hs
-from heavystab.readers import cells, tables
+from heavystab.readers import cells
 
 FRAME = pd.DataFrame(
     {
@@ -48,7 +48,7 @@ def two_sheets(stream):
         ("# " + CLEAN.replace(",", "   "), ""),
         (FRAME.to_csv(index=False, sep="\t").encode("utf-16"), ""),
         (FRAME.to_csv(index=False, sep="|", quoting=1), ""),
-        (FRAME.to_csv(index=False, sep=";", decimal=",").encode("cp1252"), ""),
+        (FRAME.to_csv(index=False, sep=";", decimal=",").encode("cp1252"), "Guessed the encoding"),
         (FRAME.to_csv(index=False, decimal=","), ""),
         (CLEAN.replace("1234.5", '"1,234.5"').replace("2000", '"2,000"'), "grouping thousands"),
         ("Survey of 2024,,\nBy region, final\n\n" + CLEAN, "above the table: row 1 ('Survey"),
@@ -136,7 +136,7 @@ def test_limits_are_met_before_anything_is_allocated(tmp_path, monkeypatch):
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 1000)}
     with pytest.raises(ValueError, match="above the limit"):
         read(tmp_path, lambda stream: np.lib.format.write_array_header_1_0(stream, header))
-    monkeypatch.setattr(tables, "MOST_CELLS", 10)
+    monkeypatch.setattr(cells, "MOST_CELLS", 10)
     with pytest.raises(ValueError, match="above the limit"):
         read(tmp_path, CLEAN)
     monkeypatch.setattr(cells, "MOST_BYTES", 10_000)
