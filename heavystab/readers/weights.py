@@ -1,83 +1,125 @@
 """A model's tensors, from memory or from a checkpoint, one at a time and without running code."""
 
+import copy
 import json
-import pickle
-import warnings
+import math
+import re
+import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import getitem
+from functools import partial
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors
-import torch
 
 from heavystab import _checks
-from heavystab.readers.files import existing
+from heavystab.readers.files import array_header, existing, read_array
+from heavystab.readers.pickled import Pickled, StandIn
 
-MOST_ENTRIES = 4 * 10**9  # in one tensor, which is then 16 GB
-_MAPPED_BYTES = 2**25  # how much of a mapped file may stay in memory
+MOST_ENTRIES, MOST_TENSORS = 4 * 10**9, 200_000  # in one tensor (then 16 GB), and in one model
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "module", "weights")
 _PREFIXES = ("_orig_mod", "module")  # added by torch.compile and by DataParallel
 _IN_A_FOLDER = (
-    *("model.safetensors.index.json", "model.safetensors", "*.safetensors.index.json"),
-    *("pytorch_model.bin.index.json", "pytorch_model.bin", "*.safetensors", "*.bin", "*.pt*"),
-    "*.ckpt",
+    *("model.safetensors.index.json", "model.safetensors", "*.safetensors.index*.json"),
+    *("pytorch_model.bin.index.json", "pytorch_model.bin", "*.bin.index*.json", "*.safetensors"),
+    *("*.bin", "*.pt*", "*.ckpt", "*.npz"),
 )
 
 
 @dataclass(frozen=True)
 class Weight:
-    """A named tensor that has not been read yet. ``unusable`` is a reason not to read it."""
+    """A named tensor that has not been read yet. ``unusable`` is a reason not to measure it."""
 
     name: str
     shape: tuple[int, ...]
     fetch: Callable[[], Any]
     unusable: str = ""
+    dtype: str = "float32"
+    inputs_first: bool = False  # laid out as (…, inputs, outputs), and not as PyTorch does
+
+    @classmethod
+    def of(cls, name: str, shape: Any, fetch: Callable[[], Any], dtype: object) -> Self:
+        """Describe a stored tensor, whose type is spelt as in NumPy or torch."""
+        kind = str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+        reason = "" if "float" in kind else "not floating point: quantised, or not a weight"
+        if re.match("float[46](?!4)", kind):
+            reason = "quantised to fewer than 8 bits"
+        return cls(name or "tensor", tuple(shape), fetch, reason, kind)
+
+    def skipped(self, reason: str) -> Self:
+        """Return it with a reason not to measure it, unless it has one."""
+        return replace(self, unusable=self.unusable or reason)
 
     def values(self) -> np.ndarray:
-        """Read it. Half precision is widened to float32, which is exact."""
-        if np.prod(self.shape, dtype=float) > MOST_ENTRIES:
-            raise ValueError(
-                f"{self.name} has shape {self.shape}, above the limit of {MOST_ENTRIES:.0e} "
-                "entries: pass a state dict without it"
-            )
-        tensor = self.fetch()
-        if isinstance(tensor, np.ndarray):
-            return tensor.astype(np.promote_types(tensor.dtype, np.float32), copy=False)
-        tensor = tensor.detach().cpu().to_dense()
-        return (tensor if tensor.dtype == torch.float64 else tensor.float()).numpy()
+        """Read it. Narrow types are widened to float32, which is exact."""
+        return widened(self.fetch())
+
+
+def widened(tensor: Any) -> np.ndarray:
+    """Return a tensor or an array of any numeric type as an array of float32 or float64."""
+    if not isinstance(tensor, np.ndarray):
+        tensor = tensor.detach().cpu()
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+        tensor = (tensor.double() if tensor.element_size() > 4 else tensor.float()).numpy()
+    return tensor.astype(np.float64 if tensor.itemsize > 4 else np.float32, copy=False)
+
+
+def is_torch(value: Any, kind: str = "Tensor") -> bool:
+    """Say whether a value is a torch ``Tensor`` or ``Module``, without importing torch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, getattr(torch, kind, torch.nn.Module))
 
 
 def read_weights(source: Any) -> list[Weight]:
     """List the tensors of a module, a state dict, a checkpoint file or a Hugging Face folder."""
     if isinstance(source, str | Path) or hasattr(source, "__fspath__"):
-        weights = _from_path(existing(source))
-    elif isinstance(source, torch.nn.Module | Mapping):
-        weights = list(_walk(source, lambda keys, tensor: lambda: tensor))
+        listed = _from_path(existing(source))
+    elif isinstance(source, Mapping) or is_torch(source, "Module"):
+        listed = _walk(source)
     else:
         _checks.refuse("model", source, "a torch module, a state dict, or the path of a checkpoint")
+    if len(weights := list(islice(listed, MOST_TENSORS + 1))) > MOST_TENSORS:
+        raise ValueError(f"The model is above the limit of {MOST_TENSORS:,} tensors: pass a part")
+    for weight in weights:
+        if math.prod(weight.shape) > MOST_ENTRIES:
+            raise ValueError(
+                f"{weight.name} has shape {weight.shape}, above the limit of {MOST_ENTRIES:.0e} "
+                "entries: pass a state dict without it"
+            )
     names = [".".join(p for p in w.name.split(".") if p not in _PREFIXES) for w in weights]
     if len(set(names)) < len(names):
         return weights
     return [replace(w, name=name or w.name) for w, name in zip(weights, names, strict=True)]
 
 
-def _from_path(path: Path) -> list[Weight]:
+def tensors(checkpoint: Any) -> dict[str, Any]:
+    """Return only the tensors of a checkpoint that its owner has loaded, ready for torch.save."""
+    import torch
+
+    weights = (w for w in _walk(checkpoint) if w.shape and re.search("float|int|bool", w.dtype))
+    return {weight.name: torch.as_tensor(weight.fetch()) for weight in weights}
+
+
+def _from_path(path: Path) -> Iterable[Weight]:
     if path.is_dir():
-        found = next(filter(None, (sorted(path.glob(pattern)) for pattern in _IN_A_FOLDER)), [])
-        if len(found) != 1:
-            held = f"several ({', '.join(file.name for file in found[:5])})" if found else "none"
+        files = next(filter(None, (sorted(path.glob(pattern)) for pattern in _IN_A_FOLDER)), [])
+        if len(files) != 1:
+            held = f"several ({', '.join(file.name for file in files[:5])})" if files else "none"
             raise ValueError(f"Expected one checkpoint in {path}, and found {held}: name the file")
-        path = found[0]
+        path = files[0]
     with path.open("rb") as stream:
         start = stream.read(8)
     is_index = start.startswith(b"{") and b"\0" not in start  # safetensors starts with a length
-    return [w for shard in (_shards(path) if is_index else [path]) for w in _from_file(shard)]
+    shards = [_from_file(shard) for shard in (_shards(path) if is_index else [path])]
+    weights, by_name = [weight for shard in shards for weight in shard], attrgetter("name")
+    # Shards that are each in alphabetical order say nothing of the model's.
+    is_sorted = all(shard == sorted(shard, key=by_name) for shard in shards)
+    return sorted(weights, key=by_name) if is_sorted else weights
 
 
 def _shards(index: Path) -> list[Path]:
@@ -95,128 +137,112 @@ def _shards(index: Path) -> list[Path]:
 
 def _from_file(path: Path) -> list[Weight]:
     with path.open("rb") as stream:
-        start = stream.read(24)
+        start = stream.read(300)
     if start[8:9] == b"{":
         return _from_safetensors(path)
+    first_member = start[30 : 30 + int.from_bytes(start[26:28], "little")]  # of a zip archive
+    if start.startswith(b"PK") and first_member.endswith(b".npy"):
+        return _from_npz(path)
     if start.startswith((b"PK", b"\x80")):
-        pickled = _Pickled(path)
-        weights = list(_walk(pickled.load(), lambda keys, tensor: partial(pickled.fetch, keys)))
-        if pickled.foreign and all(weight.unusable or len(weight.shape) < 2 for weight in weights):
+        pickled = Pickled(path)
+        weights = list(islice(_walk(pickled.load(), pickled), MOST_TENSORS + 1))
+        if pickled.foreign and all(len(weight.shape) < 2 for weight in weights):
             raise pickled.refusal(f"holds pickled objects ({pickled.foreign[0]}), not a state dict")
         return weights
     if start.startswith(b"version https://git-lfs"):
         raise ValueError(f"{path.name} is only a Git LFS pointer: run `git lfs pull`")
     raise ValueError(
-        f"{path.name} is neither a safetensors file nor a PyTorch checkpoint. Save the model with "
-        "torch.save(model.state_dict(), path), or pass layer_tails a dict of arrays"
+        f"{path.name} is neither a safetensors file nor a PyTorch checkpoint nor an .npz. Save the "
+        "model with torch.save(model.state_dict(), path), or np.savez(path, *model.get_weights())"
     )
+
+
+def _from_npz(path: Path) -> list[Weight]:
+    def fetch(member: str) -> np.ndarray:
+        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
+            return read_array(stream, member, 8 * MOST_ENTRIES)
+
+    weights = []
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.namelist()[: MOST_TENSORS + 1]:
+                shape, dtype = array_header(archive.open(member), member)
+                weights.append(Weight.of(member[:-4], shape, partial(fetch, member), dtype))
+    except zipfile.BadZipFile:
+        raise ValueError(f"{path.name} is damaged or cut short: copy it again") from None
+    return weights
 
 
 def _from_safetensors(path: Path) -> list[Weight]:
     def fetch(name: str) -> Any:  # opened anew each time, so that its pages are given back
-        with safetensors.safe_open(path, "pt") as file:
+        kind, shape, (first, _) = (header[name][k] for k in ("dtype", "shape", "data_offsets"))
+        if kind == "BF16":  # the upper half of a float32, for which NumPy has no type
+            halves = np.fromfile(path, "<u2", math.prod(shape), offset=8 + length + first)
+            return np.left_shift(halves, 16, dtype=np.uint32).view(np.float32).reshape(shape)
+        with safetensors.safe_open(path, "pt" if kind.startswith("F8") else "np") as file:
             return file.get_tensor(name)
 
+    def dtype(kind: str) -> str:
+        return re.sub("^I", "int", re.sub("^U", "uint", re.sub("^B?F", "float", kind))).lower()
+
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            views = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
-            kinds = {name: "F" in view.get_dtype() for name, view in views.items()}
+        with safetensors.safe_open(path, "np") as file, path.open("rb") as stream:
+            header = json.loads(stream.read(length := int.from_bytes(stream.read(8), "little")))
+            entries = ((name, header[name]) for name in sorted(file.keys()))
             return [
-                Weight(name, tuple(view.get_shape()), partial(fetch, name), _why(kinds[name]))
-                for name, view in views.items()
+                Weight.of(k, e["shape"], partial(fetch, k), dtype(e["dtype"])) for k, e in entries
             ]
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path.name} is damaged or cut short ({error}): copy it again") from None
 
 
-def _why(floating: bool) -> str:
-    return "" if floating else "not floating point"
-
-
-class _Inert:
-    """Stands in for every class and function that a pickle names. It keeps and does nothing."""
-
-    def __init__(self, *arguments: Any) -> None:
-        pass
-
-    def __setstate__(self, state: Any) -> None:
-        pass
-
-
-class _Pickled:
-    """A file from ``torch.save``, opened only by torch's restricted unpickler."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._zipped = path, zipfile.is_zipfile(path)
-        self._content: Any = None
-        self._touched = 0
-        self.foreign: list[str] = []
-        with suppress(Exception):  # a file that this cannot list will fail to load as well
-            self.foreign = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
-
-    def refusal(self, cause: str) -> ValueError:
-        """Return the error for a file that only its own code could open."""
-        name = repr(self._path.name)
-        return ValueError(
-            f"{self._path.name} {cause}. heavystab never runs code from a file. If you trust it, "
-            "convert it where its classes can be imported, taking the model out of any wrapper: "
-            f"torch.save(torch.load({name}, weights_only=False).state_dict(), 'weights.pt')"
-        )
-
-    def load(self) -> Any:
-        """Return the content. Its tensors stay on disk, unless it has the format before 1.6."""
-        stand_ins: list[Any] = [(type("Inert", (_Inert,), {}), name) for name in self.foreign]
-        try:
-            with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._content = torch.load(self._path, "cpu", weights_only=True, mmap=self._zipped)
-        except pickle.UnpicklingError:
-            raise self.refusal("holds pickled objects, and not only tensors") from None
-        except Exception as error:  # torch passes on whatever a bad file raises
-            if "TorchScript" in str(error):
-                raise self.refusal("is a TorchScript program") from None
-            raise ValueError(
-                f"{self._path.name} is cut short, or was not written by torch.save: copy it again, "
-                "or save the model with torch.save(model.state_dict(), path)"
-            ) from None
-        self._touched = 0
-        return self._content
-
-    def fetch(self, keys: tuple[Any, ...]) -> Any:
-        """Return one tensor. Mapping the file again gives back the pages read so far."""
-        if self._zipped and self._touched > _MAPPED_BYTES:
-            self.load()
-        tensor: Any = reduce(getitem, keys, self._content)
-        self._touched += tensor.numel() * tensor.element_size()
-        return tensor
+def _state(module: Any) -> dict[str, Any]:
+    """Return a module's state dict, with each parametrised weight as the module computes it."""
+    state = {}
+    for name, value in module.state_dict().items():
+        if not (match := re.match(r"(.*)parametrizations\.(\w+)(?=\.)", name)):
+            state[name] = value
+        elif match[1] + match[2] not in state:  # on a copy, since computing can change its state
+            state[match[1] + match[2]] = copy.deepcopy(module.get_submodule(match[0]))()
+    return state
 
 
 def _walk(
-    node: Any, fetcher: Callable[..., Callable[[], Any]], keys: tuple[Any, ...] = (), name: str = ""
+    node: Any, file: Pickled | None = None, keys: tuple[Any, ...] = (), name: str = ""
 ) -> Iterator[Weight]:
     """Find the tensors. Beside a wrapper such as ``state_dict``, the rest is listed as unusable."""
     if len(keys) > 20:
         raise ValueError("The checkpoint is nested without end: save model.state_dict() alone")
-    if isinstance(node, torch.nn.Module):
-        node = node.state_dict()
-    if isinstance(node, np.ndarray):
-        yield Weight(name, node.shape, fetcher(keys, node), _why(node.dtype.kind == "f"))
-    elif isinstance(node, torch.Tensor):
-        empty = node.is_meta or torch.nn.parameter.is_lazy(node)
-        why = "holds no values" if empty else _why(node.is_floating_point())
-        yield Weight(name or "tensor", () if empty else tuple(node.shape), fetcher(keys, node), why)
+    if is_torch(node, "Module"):
+        node = _state(node)
+    if isinstance(node, StandIn) and (array := node.array()) is not None:
+        node = array
+    members = node.state if isinstance(node, StandIn) else getattr(node, "__dict__", None)
+    if is_torch(node):
+        if node.is_meta or sys.modules["torch"].nn.parameter.is_lazy(node):
+            yield Weight(name, (), list, "holds no values")
+        else:
+            fetch = partial(file.fetch, keys) if file else lambda: node
+            name = name.replace("_packed_params._packed_params.0", "weight")
+            yield Weight.of(name, node.shape, fetch, "float32" if node.is_quantized else node.dtype)
+    elif hasattr(type(node), "__array__") and hasattr(node, "dtype") and node.shape:
+        yield Weight.of(name, node.shape, partial(np.asarray, node), node.dtype)
+    elif isinstance(members, dict) and "_parameters" in members:
+        yield Weight(name, (), list, "a pickled module: save its state_dict()")
     elif isinstance(node, Mapping) and "param_groups" in node:
         yield Weight(name, (), list, "an optimiser's state")
     elif isinstance(node, Mapping | list | tuple):
         node = node if isinstance(node, Mapping) else dict(enumerate(node))
-        found = {
-            key: list(_walk(value, fetcher, (*keys, key), f"{name}.{key}".lstrip(".")))
-            for key, value in node.items()
-        }
-        nested = (key for key in _WRAPPERS if found.get(key) and not hasattr(node[key], "shape"))
-        if name or (wrapper := next(nested, None)) is None:
-            yield from (weight for weights in found.values() for weight in weights)
-            return
-        yield from _walk(node[wrapper], fetcher, (*keys, wrapper))
-        for key in (key for key, weights in found.items() if weights and key != wrapper):
-            yield Weight(str(key), (), list, f"outside the checkpoint's {wrapper}")
+
+        def below(key: Any, name: str) -> Iterator[Weight]:
+            return _walk(node[key], file, (*keys, key), name)
+
+        nested = (key for key in _WRAPPERS if key in node and not hasattr(node[key], "shape"))
+        wrapper = None if name else next((key for key in nested if any(below(key, ""))), None)
+        if wrapper:
+            yield from below(wrapper, "")
+        for key in (key for key in node if not isinstance(node[key], float | int | str)):
+            if not wrapper:
+                yield from below(key, f"{name}.{key}".lstrip("."))
+            elif key != wrapper and any(below(key, str(key))):
+                yield Weight(str(key), (), list, f"outside the checkpoint's {wrapper}")

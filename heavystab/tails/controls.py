@@ -17,13 +17,13 @@ def calibration(
     draws = (sample_stable(alpha, (n, 1), rng=rng) for _ in range(repeats))
     trials = [estimates(rows, tuple(methods), 0.95, rng) for rows in draws]
     table = []
-    for method, found in zip(methods, zip(*trials, strict=True), strict=True):
-        errors = np.array([each.alpha - alpha for each in found])
+    for method, fits in zip(methods, zip(*trials, strict=True), strict=True):
+        errors = np.array([each.alpha - alpha for each in fits])
         table.append(
             {"alpha": alpha, "method": method, "bias": errors.mean()}
             | {"rmse": np.sqrt(np.mean(errors**2))}
-            | {"coverage": np.mean([each.low <= alpha <= each.high for each in found])}
-            | {"alarms": np.mean(["not stable" in " ".join(each.warnings) for each in found])}
+            | {"coverage": np.mean([each.low <= alpha <= each.high for each in fits])}
+            | {"alarms": np.mean([not each.stable for each in fits])}
         )
     return table
 
@@ -55,5 +55,5 @@ def scale_controls(rows: np.ndarray, rng: np.random.Generator) -> dict[str, floa
         "unit_lengths": mohammadi.estimate(centred / norms, rng),
         "largest": float(norms.max() / np.median(norms)),
         "stable_largest": float(np.median(stable_twins(rows, alpha, 99, rng)[:, -1])),
-        "passes_test": not estimates(rows, ("cf",), 0.95, rng)[0].warnings,
+        "passes_test": estimates(rows, ("cf",), 0.95, rng)[0].stable,
     }

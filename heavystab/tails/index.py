@@ -8,13 +8,15 @@ from scipy import special
 
 from heavystab import _checks
 from heavystab._checks import Seed
-from heavystab.tails import hill, mohammadi
+from heavystab.readers.weights import is_torch, widened
+from heavystab.tails import assumptions, hill, mohammadi
 from heavystab.tails.regression import Fit, varying_columns
 
 METHODS = ("cf", "mohammadi", "hill")
 FEWEST_SAMPLES = 20
 _ALARM = 2.6  # standard errors: a false alarm about once in a hundred
 _HILL_LIMIT = 1.5
+_SKEW_LIMIT = 1.35  # below this α, skew makes the cf method's interval too narrow
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,18 @@ class TailIndex:
     ----------
     alpha : float
         The estimate.
-    low, high : float
-        The ends of its interval.
+    low : float
+        The lower end of its interval.
+    high : float
+        The upper end.
     warnings : tuple of str
         Reasons not to take the estimate at face value. Empty if none was found.
     method : str
         The estimator.
     samples : int
         How many samples it used.
+    stable : bool
+        Whether the samples are continuous and pass the test of fit to a stable law.
     """
 
     alpha: float
@@ -41,6 +47,7 @@ class TailIndex:
     warnings: tuple[str, ...]
     method: str
     samples: int
+    stable: bool = True
 
 
 def tail_index(
@@ -48,13 +55,14 @@ def tail_index(
 ) -> TailIndex:
     """Estimate the tail index α of independent samples, whatever their location and scale.
 
-    Every method tests whether the samples look stable at all, and warns if not. Dead samples are
-    left out, with a warning: vectors of zeros, and one value that is repeated far more than others.
+    With no warning, the interval covers. There is one if the samples do not look stable, are
+    discrete, depend on their neighbours, or are too few or too skewed for the method. Dead samples
+    are left out, with a warning: vectors of zeros, and one value that is far commoner than others.
 
     Parameters
     ----------
     samples : array_like
-        At least 20 numbers, or as many vectors in the rows of an (n, d) array.
+        At least 20 numbers, or as many vectors in the rows of an (n, d) array or tensor.
     method : {"cf", "mohammadi", "hill"}
         ``cf`` regresses on the empirical characteristic function, and is the most accurate for a
         stable law. Of a vector it reads up to 128 evenly spaced coordinates. ``mohammadi`` is the
@@ -68,12 +76,16 @@ def tail_index(
     Examples
     --------
     >>> from heavystab import sample_stable
-    >>> found = tail_index(sample_stable(1.5, 10_000, rng=0))
-    >>> found.low < 1.5 < found.high, found.warnings
-    (True, ())
+    >>> index = tail_index(sample_stable(1.5, 10_000, rng=0))
+    >>> index.low < 1.5 < index.high, index.stable, index.warnings
+    (True, True, ())
     """
     if not (isinstance(method, str) and method.lower() in METHODS):
         _checks.refuse("method", method, f"one of {', '.join(METHODS)}")
+    if isinstance(samples, list | tuple) and samples and is_torch(samples[0]):
+        samples = [widened(sample) for sample in samples]
+    elif is_torch(samples) or "bfloat" in str(getattr(samples, "dtype", "")):
+        samples = widened(samples if is_torch(samples) else np.asarray(samples))
     rows = _checks.matrix("samples", samples)
     return estimates(rows, (method.lower(),), require_level(level), _checks.generator(rng))[0]
 
@@ -94,8 +106,9 @@ def estimates(
         _checks.refuse("the number of samples", len(rows), allowed)
     if not varying_columns(rows).size:
         raise ValueError("samples are all equal, so they have no tail: pass values that vary")
-    notes = []
-    if (dead := dead_rows(rows)).any():
+    notes, discrete = [], assumptions.is_discrete(rows)
+    # Among counts, the commonest value is part of the law.
+    if not (discrete and rows.shape[1] == 1) and (dead := dead_rows(rows)).any():
         notes.append(
             f"{dead.sum()} of {len(rows)} samples are zero or all alike, and were left out"
         )
@@ -103,24 +116,47 @@ def estimates(
         if len(rows) < FEWEST_SAMPLES or not varying_columns(rows).size:
             raise ValueError(f"{notes[0]}. Too few others remain: pass more values that vary")
     fit, z = Fit.of(rows), float(special.ndtri((1 + level) / 2))
-    notes += _misfit(fit)
+    failures = misfit(fit)
+    needed = round(max(100, 250 / fit.alpha**2))  # by simulation: see the benchmarks
+    dependent, skewed = assumptions.is_dependent(rows), assumptions.is_skewed(rows, fit.alpha)
 
-    found = []
+    indices = []
     for method in methods:
-        own = []
         if method == "cf":
             alpha, (low, high) = fit.alpha, fit.interval(z)
         elif method == "mohammadi":
             alpha, low, high = mohammadi.interval(rows, z, rng)
         else:
             alpha, low, high = hill.interval(rows, level)
-            if fit.alpha > _HILL_LIMIT:
-                own = [f"Hill's estimate is too high for stable laws above α = {_HILL_LIMIT}"]
-        found.append(TailIndex(alpha, low, high, (*notes, *own), method, len(rows)))
-    return found
+        is_hill = method == "hill"
+        advice = "" if is_hill else '. For counts, use method="hill"'
+        doubts = {
+            f"the values are discrete, and no stable law is{advice}": discrete,
+            **dict.fromkeys(failures, True),
+            "the samples are dependent or sorted, so the interval can be too narrow": dependent,
+            "the samples are skewed, which biases the paper's method": (
+                skewed and method == "mohammadi"
+            ),
+            "the samples are skewed, so at this α the interval is too narrow": (
+                skewed and method == "cf" and alpha < _SKEW_LIMIT
+            ),
+            f"too few samples: at this α the interval holds from about {needed:,}": (
+                len(rows) < needed and not is_hill
+            ),
+            f"Hill's estimate is too high for stable laws above α = {_HILL_LIMIT}": (
+                is_hill and fit.alpha > _HILL_LIMIT
+            ),
+        }
+        warnings = (*notes, *(doubt for doubt, applies in doubts.items() if applies))
+        stable = not (failures or discrete)
+        indices.append(
+            TailIndex(alpha, float(low), float(high), warnings, method, len(rows), stable)
+        )
+    return indices
 
 
-def _misfit(fit: Fit) -> list[str]:
+def misfit(fit: Fit) -> list[str]:
+    """Return the warning for a fit that fails its test, or an empty list."""
     if fit.slope - 2 > _ALARM * fit.error(1.98):
         return ["not stable: the tails are lighter than a Gaussian's"]
     if abs(fit.bend) > _ALARM:

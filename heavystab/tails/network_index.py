@@ -38,5 +38,5 @@ def network_tails(weights: Sequence[np.ndarray], seed: int) -> dict[str, float]:
     if fits := [estimates(rows, ("cf",), 0.95, rng)[0] for rows in large]:
         means = np.mean([(fit.alpha, fit.low, fit.high) for fit in fits], axis=0).tolist()
         columns |= zip(("alpha_cf", "alpha_cf_low", "alpha_cf_high"), means, strict=True)
-        columns["layers_not_stable"] = sum("not stable" in " ".join(f.warnings) for f in fits)
-    return columns | {f"alpha_layer_{k}": found[0] for k, found in paper.items()}
+        columns["layers_not_stable"] = sum(not fit.stable for fit in fits)
+    return columns | {f"alpha_layer_{k}": alpha for k, (alpha, _, _) in paper.items()}

@@ -24,6 +24,9 @@ class Fit:
 
     slope: float
     bend: float  # negative where the slope falls as the frequency rises
+    drift: (
+        float  # the size of that bend: the slope at the highest frequency less that at the lowest
+    )
     _weights: Array
     _frequencies: Array
     _per_row: float  # what one row's variance is, as a share of one scalar's
@@ -42,10 +45,10 @@ class Fit:
 
         curves, influence, own = [], np.zeros((n, 2)), np.zeros(2)
         for index, centre, scale in columns:
-            curve, pull = _curve((rows[:, index] - centre) / scale, t, weights)
+            curve, shares = _curve((rows[:, index] - centre) / scale, t, weights)
             curves.append(curve)
-            influence += pull / len(columns)
-            own += (pull**2).mean(axis=0) / len(columns)
+            influence += shares / len(columns)
+            own += (shares**2).mean(axis=0) / len(columns)
         slope, bend = weights @ np.mean(curves, axis=0)
         observed = (influence**2).mean(axis=0)
 
@@ -54,8 +57,9 @@ class Fit:
         alpha = float(np.clip(slope, _LEAST, 1.95))
         same, other = (_covariance(t, alpha, shared) for shared in (True, False))
         model = weights[1] @ (other + (same - other) / len(columns)) @ weights[1]
+        drift, per_row = float(2 * bend * np.log(t[-1] / t[0])), float(observed[0] / own[0])
         bend /= np.sqrt(max(model, observed[1]) / n)
-        return cls(float(slope), float(bend), weights[0], t, float(observed[0] / own[0]), n)
+        return cls(float(slope), float(bend), drift, weights[0], t, per_row, n)
 
     @property
     def alpha(self) -> float:
@@ -83,12 +87,16 @@ def varying_columns(rows: np.ndarray) -> np.ndarray:
     return np.flatnonzero(rows.max(axis=0) > rows.min(axis=0))
 
 
+def fitted_columns(rows: np.ndarray) -> np.ndarray:
+    """Return the coordinates that a fit reads, evenly spaced among those that vary."""
+    varying = varying_columns(rows)
+    return varying[np.unique(np.linspace(0, len(varying) - 1, _MOST_COORDINATES).astype(int))]
+
+
 def _pilot(rows: np.ndarray) -> tuple[list[tuple[int, np.float64, float]], float]:
     """Choose the coordinates, each with a centre and a scale, and find a rough α."""
-    varying = varying_columns(rows)
-    chosen = varying[np.unique(np.linspace(0, len(varying) - 1, _MOST_COORDINATES).astype(int))]
     t, columns, curves = np.array([0.25, 0.75]), [], []
-    for index in chosen.tolist():
+    for index in fitted_columns(rows).tolist():
         values = rows[:, index].astype(float)
         centre = np.median(values)
         distances = np.abs(values - centre)
@@ -114,8 +122,8 @@ def _curve(x: Array, t: Array, weights: Array) -> tuple[Array, Array]:
     # Leaving out each sample's product with itself removes the bias from |ψ|².
     square = np.clip((n * np.abs(psi) ** 2 - 1) / (n - 1), 0.1 / n, 1 - 1e-7)
     gains = (weights * 2 / (square * np.log(square)) * psi).T.astype(np.complex64)
-    pull = cos @ gains.real + sin @ gains.imag
-    return np.log(-np.log(square)), pull - pull.mean(axis=0, dtype=float)
+    shares = cos @ gains.real + sin @ gains.imag
+    return np.log(-np.log(square)), shares - shares.mean(axis=0, dtype=float)
 
 
 def _covariance(t: Array, alpha: float, shared: bool) -> Array:

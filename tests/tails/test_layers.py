@@ -7,6 +7,7 @@ from torch import nn
 
 import heavystab as hs
 from heavystab.tails.controls import scale_controls
+from heavystab.tails.layers import layer_samples
 from heavystab.tails.network_index import network_tails
 
 KERNELS = hs.sample_stable(1.2, (64, 64), 9, rng=5).reshape(64, 64, 3, 3)
@@ -71,3 +72,42 @@ def test_the_controls_tell_a_stable_matrix_from_unequal_scales():
         assert found["as_trained"] < 1.5 < 1.9 < found["unit_lengths"]
     assert stable["passes_test"] and stable["largest"] > stable["stable_largest"] / 5
     assert not unequal["passes_test"] and unequal["largest"] < unequal["stable_largest"] / 20
+
+
+@pytest.mark.parametrize(("width", "classes"), [(64, 100), (64, 64), (64, 10), (16, 30)])
+def test_chapters_4_and_6_read_the_same_axes(width, classes):
+    rng = np.random.default_rng(0)
+    weights = [rng.normal(size=shape) for shape in [(width, 99), (width, width), (classes, width)]]
+    state = {f"layer{k}.weight": weight for k, weight in enumerate(weights, start=1)}
+    expected = [hs.tail_index(rows).low for rows in layer_samples(weights) if len(rows) >= 20]
+    if expected:
+        assert hs.layer_tails(state)["low"].tolist() == pytest.approx(expected)
+    else:
+        with pytest.raises(ValueError, match=r"only 16 rows.*only 16 columns"):
+            hs.layer_tails(state)
+
+
+def test_layers_keep_the_files_order_or_else_follow_their_names():
+    names = ["stem", "blocks.2.b", "blocks.2.a", "blocks.10.a", "a.head"]
+    state = {name: hs.sample_stable(1.5, 64, 8, rng=k) for k, name in enumerate(names)}
+    assert hs.layer_tails(state)["layer"].tolist() == names
+    by_name = hs.layer_tails(dict(sorted(state.items())))["layer"].tolist()
+    assert by_name == ["stem", "blocks.2.a", "blocks.2.b", "blocks.10.a", "a.head"]
+
+
+def test_each_kind_of_layer_gets_its_verdict():
+    rng = np.random.default_rng(0)
+    state = {
+        "Gaussian": rng.normal(size=HIDDEN.shape),
+        "stable": HIDDEN,
+        "unequal scales": rng.normal(size=HIDDEN.shape) * rng.lognormal(0, 0.5, (4096, 1)),
+        "lighter": rng.uniform(size=HIDDEN.shape),
+        "other": rng.laplace(size=HIDDEN.shape),
+    }
+    layers = hs.layer_tails(state).set_index("layer")
+    assert layers["verdict"].tolist() == list(state)
+    assert abs(layers["departure"]["stable"]) < 0.1 < -layers["departure"]["unequal scales"]
+    lengths = np.linalg.norm(state["other"], axis=1)
+    assert layers["longest"]["other"] == pytest.approx(lengths.max() / np.median(lengths))
+    normalised = hs.tail_index(state["other"] / lengths[:, None]).alpha
+    assert layers["alpha_normalised"]["other"] == pytest.approx(normalised)

@@ -1,0 +1,63 @@
+"""Tests of what an interval assumes: that the samples are continuous, independent and symmetric.
+
+Each takes samples in rows, and looks at a few of their coordinates.
+"""
+
+import numpy as np
+from scipy import special
+
+from heavystab._checks import Array
+from heavystab.tails.regression import varying_columns
+
+_FALSE_ALARMS = 0.005  # of each test, however many comparisons it makes
+_MOST_COORDINATES, _MOST_LAGS, _MOST_ROWS = 8, 32, 10**5
+
+
+def _coordinates(rows: np.ndarray) -> Array:
+    """Return a few coordinates that vary, centred on their medians, one in each row."""
+    varying = varying_columns(rows := rows[:_MOST_ROWS])
+    chosen = rows[:, varying[:: -(-len(varying) // _MOST_COORDINATES) or 1]].T.astype(float)
+    return chosen - np.median(chosen, axis=1, keepdims=True)
+
+
+def _significant(scores: Array) -> bool:
+    limit = -special.ndtri(_FALSE_ALARMS / 2 / max(scores.size, 1))
+    return bool(np.any(np.abs(scores) > limit))
+
+
+def is_discrete(rows: np.ndarray) -> bool:
+    """Say whether values are often tied, apart from the commonest, which may merely be dead.
+
+    The limit is one pair in 300. That passes bfloat16, and catches any type of eight bits.
+    """
+    tied = []
+    for values in _coordinates(rows):
+        counts = np.sort(np.unique(values, return_counts=True)[1])[:-1].astype(float)
+        tied.append(counts @ (counts - 1) > 10 + counts.sum() ** 2 / 300)
+    return 2 * sum(tied) > len(tied)
+
+
+def _centred_ranks(series: Array) -> Array:
+    _, places, counts = np.unique(series, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2 - len(series) / 2)[places]
+
+
+def is_dependent(rows: np.ndarray) -> bool:
+    """Say whether the ranks of the values, or of the rows' sizes, are correlated at a short lag."""
+    values = _coordinates(rows)
+    ranks = np.array([_centred_ranks(series) for series in (*values, np.abs(values).sum(axis=0))])
+    n = ranks.shape[1]
+    lags = range(1, min(_MOST_LAGS, n // 10) + 1)
+    products = np.array([np.vecdot(ranks[:, lag:], ranks[:, :-lag]) for lag in lags])
+    return _significant(np.sqrt(n) * products / np.maximum(np.vecdot(ranks, ranks), 1))
+
+
+def is_skewed(rows: np.ndarray, alpha: float) -> bool:
+    """Say whether the phase of ψ(t) fails to be a multiple of t, as it is under symmetry."""
+    t, scores = np.array([[0.15], [0.7]]) ** (1 / max(alpha, 0.3)), []
+    for values in _coordinates(rows):
+        waves = np.exp(1j * t * (values / np.median(np.abs(values[values != 0]))))
+        psi = waves.mean(axis=1, keepdims=True)
+        low, high = (np.angle(psi) + (waves / psi).imag) / t  # each sample's share in phase / t
+        scores.append(np.sqrt(len(values)) * np.mean(high - low) / (np.std(high - low) + 1e-6))
+    return _significant(np.array(scores))
