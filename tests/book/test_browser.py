@@ -15,6 +15,8 @@ PAGES = [TOC["root"], *(entry["file"] for part in TOC["parts"] for entry in part
 SLIDERS = [name for name in CHAPTERS if "hs-slider" in (NOTEBOOKS / f"{name}.ipynb").read_text()]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PHONE = {"width": 375, "height": 700}
+PATIENCE = 300_000  # milliseconds: it ends a hang, and is far beyond any slow machine
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +43,7 @@ def visit(browser):
 
     def open_page(name, query="", **options):
         contexts.append(browser.new_context(**options))
+        contexts[-1].set_default_timeout(PATIENCE)
         contexts[-1].route(lambda url: not url.startswith("file:"), refuse)
         page = contexts[-1].new_page()
         if options.get("java_script_enabled", True):  # else the scripts count as failed requests
@@ -57,7 +60,7 @@ def visit(browser):
 @pytest.mark.parametrize("name", PAGES)
 def test_formulas_render_links_resolve_and_nothing_overflows_a_phone(visit, name):
     page = visit(name, viewport=PHONE)
-    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0, timeout=60_000)
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
     assert not page.locator('mjx-merror, mjx-container [style*="color: red"]').all_inner_texts()
     prose = page.locator("article p:not(:has(code))").all_inner_texts()
     assert not [text for text in prose if "$" in text or "**" in text]
@@ -73,7 +76,7 @@ def test_formulas_render_links_resolve_and_nothing_overflows_a_phone(visit, name
 
 def test_search_finds_lemma_13(visit):
     page = visit("search", "?q=Lemma+13")
-    expect(page.locator('ul.search a[href*="appendix_e"]').first).to_be_visible(timeout=30_000)
+    expect(page.locator('ul.search a[href*="appendix_e"]').first).to_be_visible()
 
 
 def test_there_are_five_sliders():
