@@ -1,0 +1,133 @@
+"""The expected generalisation gap in closed form, as the dimension and the rows grow together."""
+
+import math
+from dataclasses import fields
+
+import numpy as np
+from scipy import special
+
+from heavystab import _checks
+from heavystab._checks import Array
+from heavystab.theory.moments import abs_moment
+from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
+_DECAY = 40.0  # time ends where the slowest direction is down to exp(-40)
+_SINGLE_STEPS = 128  # later steps change so slowly that their sum is nearly an integral
+
+
+def limit_gap(sgd: HeavyTailedSGD, d: int, n: int, variance: float, p: float = 1.0) -> float:
+    """Return the expected generalisation gap on random data, in the limit of large d and n.
+
+    The n training rows have d independent, bounded, centred entries of variance v. The labels and
+    the start are zero, Σ = sI, and the loss is abs(θ·x)^p. Let λ be v times a Marchenko–Pastur
+    variable of ratio d/n, and let q = p/α. Over k steps, the gap is::
+
+        d^(p/2) C s^p [(η Σ aⱼ^(α/2))^q - (η Σ bⱼ^(α/2))^q],     j = 0, …, k - 1
+        aⱼ = v E (1 - ηλ)^(2j),     bⱼ = E λ (1 - ηλ)^(2j)
+
+    For the SDE, the sum is an integral over time. This is a mean over training sets and noise. It
+    says nothing of the median, and is only a rough guide when d is small.
+
+    Parameters
+    ----------
+    sgd : HeavyTailedSGD
+        The SDE, or the Euler scheme with one step size. Its noise is a multiple of the identity.
+    d, n : int
+        The dimension, and the number of training rows.
+    variance : float
+        The variance of one entry.
+    p : float
+        The power in the loss. It must be below α, unless α = 2.
+
+    Raises
+    ------
+    ValueError
+        If the loss has no mean, the step diverges, or an infinite horizon has d ≥ n.
+
+    Examples
+    --------
+    >>> sgd = HeavyTailedSGD(alpha=1.5, noise=0.1, eta=0.1, horizon=3000)
+    >>> round(limit_gap(sgd, d=100, n=1000, variance=1 / 12), 6)
+    0.14554
+    """
+    require_algorithm(sgd)
+    d, n = _checks.count("d", d, least=1), _checks.count("n", n, least=1)
+    variance, p = _checks.positive("variance", variance), _checks.positive("p", p)
+    noise, alpha = _plain_noise(sgd, d), sgd.alpha
+    if p >= alpha and alpha < 2:
+        _checks.refuse("p", p, f"below alpha = {alpha:g}, for the loss to have a mean")
+    if d >= n and math.isinf(sgd.horizon):
+        _checks.refuse("n", n, f"above d = {d} for a stationary law: or set a finite horizon")
+
+    values, masses = _marchenko_pastur(d / n)
+    rates, eta = variance * values, None if sgd.eta is None else float(np.asarray(sgd.eta))
+    if eta is not None:
+        if eta * (top := greatest_eigenvalue(d, n, variance)) >= 2:
+            _checks.refuse("eta", eta, f"below 2/L = {2 / top:.6g}, or the recursion diverges")
+        rates = -np.log1p(np.maximum(-np.minimum(eta * rates, 2 - eta * rates), 1e-16 - 1))
+    if sgd.horizon == 0:
+        return 0.0
+    slowest = float(rates.min())
+    end = min(sgd.horizon, _DECAY / (alpha * slowest)) if slowest else sgd.horizon
+    times, weights = _integral(0, 1 / rates.max(), end) if eta is None else _steps(end, eta)
+
+    # The slowest decay is factored out, so that nothing underflows. Early on, a and b nearly
+    # cancel, so there b - a comes from expm1, which is allowed because E λ = v.
+    exponents = -2 * times[:, None] * (rates - slowest)
+    a, b = (np.exp(exponents) @ np.column_stack([masses, masses * values])).T
+    with np.errstate(divide="ignore"):  # b decays to 0 if d > n
+        log_ratio, early = np.log(b / a), exponents.min(axis=1) > -1
+    log_ratio[early] = np.log1p(np.expm1(exponents[early]) @ (masses * (values - 1)) / a[early])
+    terms = weights * np.exp(-alpha * slowest * times) * a ** (alpha / 2)
+    change = terms @ np.expm1(alpha / 2 * log_ratio) / terms.sum()
+    test_loss = abs_moment(p, alpha, noise * math.sqrt(d * variance)) * terms.sum() ** (p / alpha)
+    return 0.0 - float(test_loss * np.expm1(p / alpha * np.log1p(change)))
+
+
+def greatest_eigenvalue(d: int, n: int, variance: float) -> float:
+    """Return the limit of the greatest eigenvalue of A."""
+    return variance * (1 + math.sqrt(d / n)) ** 2
+
+
+def _plain_noise(sgd: HeavyTailedSGD, d: int) -> float:
+    """Return s, where Σ = sI, and refuse any algorithm that the formula does not cover."""
+    for each in fields(sgd):
+        value = getattr(sgd, each.name)
+        if each.name not in ("alpha", "noise", "eta", "horizon") and value != each.default:
+            _checks.refuse(each.name, value, f"{each.default} for limit_gap")
+    if np.ndim(sgd.eta):
+        _checks.refuse("eta", sgd.eta, "one number for limit_gap, or None")
+    noise = np.asarray(sgd.noise, dtype=float)
+    if noise.ndim and not (len(noise) == d and np.array_equal(noise, noise[0, 0] * np.eye(d))):
+        _checks.refuse("noise", noise, f"a number, or a multiple of the {d}×{d} identity")
+    return abs(float(noise.flat[0]))
+
+
+def _marchenko_pastur(ratio: float) -> tuple[Array, Array]:
+    """Return nodes and masses for that law. They crowd at both edges, which decay the slowest."""
+    u = np.linspace(-60, 40, 301)
+    values = (1 - math.sqrt(ratio)) ** 2 + 4 * math.sqrt(ratio) * special.expit(u)
+    masses = (special.expit(u) * special.expit(-u)) ** 1.5 / values
+    masses /= masses.sum()
+    if ratio <= 1:
+        return values, masses
+    return np.append(values, 0), np.append(masses / ratio, 1 - 1 / ratio)
+
+
+def _integral(start: float, first: float, end: float) -> tuple[Array, Array]:
+    """Return a Gauss rule on panels that double in width. The first one ends at ``first``."""
+    doublings = np.arange(max(0, math.ceil(math.log2(end / first))))
+    edges = np.concatenate([[start], first * 2.0**doublings, [end]])
+    halves = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + halves * (1 + _NODES)).ravel(), (halves * _WEIGHTS).ravel()
+
+
+def _steps(end: float, eta: float) -> tuple[Array, Array]:
+    """Return a rule for η times the sum over the steps below ``end``, by Euler–Maclaurin."""
+    count, first = float(math.ceil(end)), _SINGLE_STEPS
+    if count <= first:
+        return np.arange(count), np.full(int(count), eta)
+    times, weights = _integral(first - 0.5, 2 * first, count - 0.5)
+    times = np.concatenate([np.arange(first), times, [first - 1, first, count - 1, count]])
+    return times, eta * np.concatenate([np.ones(first), weights, np.array([-1, 1, 1, -1]) / 24])
