@@ -18,8 +18,9 @@ def loop(X: np.ndarray, alpha: float, chains: int, rng: np.random.Generator) -> 
     return theta
 
 
-def gap(population: np.ndarray, alpha: float, rng: np.random.Generator) -> float:
+def gap(population: np.ndarray, alpha: float, rng: np.random.Generator, loss: str) -> float:
     """Do one repeat of Figure 1: a fresh training set, the loop, and the population loss."""
     X = population[rng.integers(len(population), size=1000)]
     theta = loop(X, alpha, 1, rng)[0]
-    return float(np.abs(population @ theta).mean() - np.abs(X @ theta).mean())
+    f = np.abs if loss == "power" else lambda z: z**2 / 2
+    return float(f(population @ theta).mean() - f(X @ theta).mean())

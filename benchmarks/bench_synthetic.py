@@ -72,17 +72,31 @@ def whole_study(study: SyntheticStudy) -> float:
         return time.perf_counter() - started
 
 
-def figure_1() -> Iterator[Row]:
-    """Figure 1 in full, against the loop's time for one repeat, times the number of repeats."""
-    study = SyntheticStudy(mean_repeats=200, exact_sets=0)
-    each = seconds(
-        *(partial(baselines.gap, uniform(10**5, d), ALPHA, rng) for d in study.dims), trials=10
+def figures() -> Iterator[Row]:
+    """Whole studies, against the loop's time for one repeat, times the number of repeats."""
+    for name, study in (
+        ("Figure 1 at p = 1, two cores", SyntheticStudy(mean_repeats=200, exact_sets=0)),
+        ("The `published` preset, two cores", SyntheticStudy.from_preset("published")),
+    ):
+        loops = (
+            partial(baselines.gap, uniform(10**5, d), ALPHA, rng, study.loss) for d in study.dims
+        )
+        loop = sum(seconds(*loops, trials=10)) * len(study.cells) * study.mean_repeats
+        yield faster(name, min(whole_study(study) for _ in range(2)), loop, 40)
+
+
+def expected_gap() -> Iterator[Row]:
+    """The closed form, against the exact gaps of the 25 training sets that it agrees with to 1%."""
+    sets = [(uniform(1000, 250), uniform(2000, 250)) for _ in range(25)]
+    times = seconds(
+        partial(hs.limit_gap, SGD, 250, 1000, 1 / 12),
+        lambda: [hs.generalization_gap(SGD, train, test) for train, test in sets],
+        trials=5,
     )
-    loop = sum(each) * len(study.cells) * study.repeats
-    yield faster("Figure 1 in full, two cores", min(whole_study(study) for _ in range(2)), loop, 40)
+    yield faster("The expected gap in closed form, d = 250", *times, 100)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Measured(SampledGaps):
     """A run that reports the peak memory of its worker, in MB."""
 
@@ -121,4 +135,4 @@ def growth() -> Iterator[Row]:
     yield costs("1000× the steps: time", *times, 3)
 
 
-ALL = (final_iterates, exact_loss, figure_1, draws, growth)
+ALL = (final_iterates, exact_loss, figures, expected_gap, draws, growth)

@@ -16,6 +16,7 @@ from heavystab.tails.layers import layer_tails
 from heavystab.theory import printed
 from heavystab.theory.bounds import cf_bound, stability_bound
 from heavystab.theory.law import Law
+from heavystab.theory.limit import limit_gap
 from heavystab.theory.moments import abs_moment
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stability import generalization_gap, stability, stability_on
@@ -24,9 +25,10 @@ from heavystab.theory.thresholds import best_alpha, variance_threshold
 
 if TYPE_CHECKING:
     from heavystab.experiments.network_job import run_networks
+    from heavystab.experiments.synthetic_job import run_synthetic
 
 # Loaded on first use, so that a worker or a short script does not wait for pandas.
-_STUDIES = {"run_networks": "network_job"}
+_STUDIES = {"run_networks": "network_job", "run_synthetic": "synthetic_job"}
 
 __all__ = [
     "HeavyTailedSGD",
@@ -38,10 +40,12 @@ __all__ = [
     "generalization_gap",
     "layer_tails",
     "ledger",
+    "limit_gap",
     "paper_figure",
     "printed",
     "read_table",
     "run_networks",
+    "run_synthetic",
     "sample_stable",
     "stability",
     "stability_bound",

@@ -9,301 +9,524 @@
 # ---
 
 # %% [markdown]
-# # The synthetic experiment
+# # The synthetic experiment: Figures 1 and 3
 #
-# *Does the generalisation gap have a V shape in $\alpha$?* This chapter repeats Figures 1 and 3 of
-# the paper (Section 4 and Appendix I.1). At the `quick` preset it runs in about half a minute.
+# *Does the generalisation gap have a V shape in $\alpha$?* The paper's Figures 1 and 3 say so
+# (pages 12 and 49). We reproduce both, point for point, and then ask what they show. The chapter
+# runs in about half a minute.
+#
+# The argument uses the paper's settings, and full-size results that are stored with the book. Of
+# the parameters below, only `seed` touches it. They govern [your own run](#your-own-run), at the
+# end.
 
 # %% tags=["hide-input"]
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims.figures import heavier_tails_help
-from heavystab.experiments.best_tails import best_tails
-from heavystab.experiments.synthetic import STATED, SyntheticStudy
-from heavystab.notebook.experiment_plots import gap_figure, gap_panel, map_panel
-from heavystab.runs.manifest import caption, manifest
-from heavystab.runs.sweep import Workers
 
-parameters = nb.Parameters(
-    "preset seed",
-    optional="out workers scheduler dims ranges alphas eta steps noise p population n "
-    "repeats mean_repeats exact_sets test_points",
-)
+parameters = nb.Parameters(nb.synthetic.PARAMETERS)
 
 # %% tags=["parameters"]
-preset = "quick"  # quick, laptop or paper
-seed = 0
-out = None  # the folder for results; None is runs/03_synthetic/PRESET
-workers = None  # processes; None is one for each core
+out = None  # the folder for results; None is under runs/
+workers = None  # processes; None is one for each core, or for each card
 scheduler = None  # a Dask scheduler to use in their place, such as tcp://127.0.0.1:8786
-# From here on, None takes the preset's value.
-dims = None  # the dimensions d, such as "100,250"
-ranges = None  # the ranges a of the entries
-alphas = None  # the tail indices
-eta = None  # the step size
-steps = None  # steps of the recursion
-noise = None  # the multiple of the identity that is Σ
-p = None  # the power in the loss
-population = None  # rows in the population
-n = None  # rows in a training set
-repeats = None  # training sets behind the quartiles
-mean_repeats = None  # training sets behind the trimmed mean; follows repeats if only that is set
-exact_sets = None  # training sets behind the exact mean; 0 leaves it out
-test_points = None  # population rows on which each exact gap is computed
+preset = "quick"  # quick, laptop, paper or published
+dims = None  # the dimensions d, each up to 4,000
+ranges = None  # the ranges a, from 1e-06 to 1e+06
+alphas = None  # the tail indices, from 0.1 to 2
+eta = None  # the step size, from 1e-12 to 1e+12
+steps = None  # steps of the recursion, up to 1,000,000,000,000
+noise = None  # the s in Σ = sI, from 1e-12 to 1e+12
+p = None  # the power in the power loss, from 0.01 to 10
+population = None  # rows in the population, up to 100,000,000
+n = None  # rows in a training set, up to 10,000,000
+repeats = None  # training sets behind the quartiles, up to 100,000
+mean_repeats = None  # those behind the trimmed means, up to 100,000
+exact_sets = None  # those behind the exact mean (0 leaves it out), up to 100,000
+test_points = None  # population rows for each exact gap, up to 10,000,000
+seed = 0  # decides every random draw
+loss = None  # power for abs(θ·x)^p, or squared for ½(θ·x)²
 
 # %% tags=["hide-input"]
-values = parameters.read(globals())
-out, workers = values.pop("out"), Workers(values.pop("workers"), values.pop("scheduler"))
-study = SyntheticStudy.from_preset(**values)
-output = nb.Output(out or Path("runs", "03_synthetic", values["preset"]))
+job = nb.synthetic_job.SyntheticJob(parameters.read(globals()))
+rng = np.random.default_rng(job.study.seed)
+gap_figure, against_paper = nb.experiment_plots.gap_figure, nb.synthetic_job.against_paper
+
+# Each is a table with its manifest, or None without the book's sources.
+with_power = nb.stored_results("synthetic_published_power")
+with_square = nb.stored_results("synthetic_published")
+with_exact_means = nb.stored_results("synthetic_paper")
+if not (with_power and with_square and with_exact_means):
+    print("The stored results are in book/results, among the book's sources. Without them, run")
+    print("this notebook with the preset `published` to see the reproduction.")
 
 # %% [markdown]
-# ## The setting
+# ## The paper's figures
 #
-# A population has rows in $\mathbb{R}^d$ whose entries are uniform on $(-a/2, a/2)$, so their
-# variance is $a^2/12$. All labels are zero. Each repeat draws a training set from it, runs the
-# Euler scheme, and records the *gap*: the mean of $|\theta^\top x|^p$ over the population, minus
-# its mean over the training set.
+# A population has 100,000 rows in $\mathbb{R}^d$, whose entries are uniform on $(-a/2, a/2)$. All
+# labels are zero. Each repeat draws $n = 1000$ training rows from it, and takes 3,000 Euler steps
+# with $\eta = 0.1$ and $\Sigma = 0.1\,I$. It records the *gap*: the mean loss over the population,
+# minus the mean loss over the training rows. Figure 1 plots the median of 200 repeats.
+#
+# `hs.paper_figure` has every plotted point. These are the authors' results, from [the published
+# paper](https://proceedings.mlr.press/v201/raj23a.html), under CC BY 4.0.
 
 # %% tags=["hide-input"]
-paper = SyntheticStudy()
-nb.table(
-    {"setting": name, "this run": str(getattr(study, name)), "paper": str(getattr(paper, name))}
-    for name in STATED
+figure_1 = hs.paper_figure(1)
+fig, axes = nb.figure(2, height=3.4)
+for ax, (d, points) in zip(axes, figure_1.groupby("d"), strict=True):
+    for a, curve in points.groupby("a"):
+        ax.plot(curve["alpha"], curve["median"], ".-", label=f"a = {a:g}")
+    ax.set(yscale="log", xlabel="α", ylabel="median gap", title=f"The paper's Figure 1, d = {d}")
+axes[0].legend()
+nb.show(fig, "The published median gap falls with α for small ranges a, and rises for a = 9.")
+
+# %% [markdown]
+# For small $a$, heavy tails hurt. At $a = 9$ they help: the curve rises with $\alpha$ for
+# $d = 100$, and dips in the middle for $d = 250$. That is the V.
+#
+# ## One repeat
+#
+# Here is the experiment as the text describes it. The text gives no start, so we take zero. It
+# names the loss $|\theta^\top x|^p$ with $p = 1$. We also record the loss of least squares itself,
+# $\frac12(\theta^\top x)^2$.
+
+
+# %%
+def one_repeat(
+    rows: np.ndarray, X: np.ndarray, alpha: float, kicks: Iterable[np.ndarray]
+) -> tuple[np.ndarray, dict[str, float]]:
+    """Train on X, one step for each kick. Return the last iterate, and its gap in each loss."""
+    A, theta = X.T @ X / len(X), np.zeros(X.shape[1])
+    for kick in kicks:
+        theta = theta - 0.1 * (A @ theta) + 0.1 * 0.1 ** (1 / alpha) * kick
+    test, train = rows @ theta, X @ theta
+    return theta, {
+        "power": np.mean(np.abs(test)) - np.mean(np.abs(train)),
+        "squared": np.mean(test**2) / 2 - np.mean(train**2) / 2,
+    }
+
+
+# %% [markdown]
+# Given the same kicks, it should end where the library's `simulate` does. We take $d = 100$,
+# $a = 1$ and $\alpha = 1.2$, with a fifth of the population.
+
+# %%
+rows = rng.uniform(-0.5, 0.5, (20_000, 100))
+X, same = rng.choice(rows, 1000), np.random.default_rng(1)
+kicks = (hs.sample_stable(1.2, 1, dim=100, rng=same)[0] for _ in range(3000))
+theta, _ = one_repeat(rows, X, 1.2, kicks)
+
+sgd = hs.HeavyTailedSGD(1.2, noise=0.1, eta=0.1, horizon=3000)
+np.testing.assert_allclose(theta, sgd.simulate(X, size=1, rng=1)[0], atol=1e-9)
+print("The two iterates are equal.")
+
+# %% [markdown]
+# At scale, the library takes no steps. The last iterate is a weighted sum of stable kicks, and
+# `Law.sample` draws it directly. So its gaps should have the same law as the loop's. Here are the
+# quartiles of 100 repeats of each, beside the paper's.
+
+# %%
+looped = pd.DataFrame(
+    one_repeat(rows, rng.choice(rows, 1000), 1.2, hs.sample_stable(1.2, 3000, 100, rng=rng))[1]
+    for _ in range(100)
 )
+cell = nb.synthetic.SyntheticStudy(dims=(100,), ranges=(1,), alphas=(1.2,), population=20_000)
+quartiles = {}
+for name in ("power", "squared"):
+    drawn = replace(cell, loss=name, seed=job.study.seed).sample_here(100)[0][:, 0]
+    assert stats.ks_2samp(looped[name], drawn).pvalue > 1e-6
+    quartiles[f"{name} loss, the loop"] = np.quantile(looped[name], [0.25, 0.5, 0.75])
+    quartiles[f"{name} loss, the library"] = np.quantile(drawn, [0.25, 0.5, 0.75])
+
+columns = ["q25", "median", "q75"]
+quartiles["the paper"] = (
+    figure_1.query("d == 100 and a == 1 and alpha == 1.2")[columns].iloc[0].array
+)
+nb.table(pd.DataFrame(quartiles, index=columns).T.reset_index(names="gap"), digits=2)
 
 # %% [markdown]
-# The paper's text leaves three things open, and we found no code for it. It gives no grid for $a$
-# or $\alpha$: we double $a$ for as long as the recursion converges, and take $\alpha$ from 1.1 to
-# 2. It gives no start: we take zero. And it does not say whether the gap has a sign: we report
-# both forms.
+# The loop and the library agree, as nearly as 100 heavy-tailed repeats can. The paper's row lies
+# with the squared loss. Is that so everywhere?
 #
-# We need not take the steps. The last iterate is a weighted sum of stable kicks, and `Law.sample`
-# draws it directly, from about a hundred terms. One eigendecomposition of a training set serves
-# every $a$ and $\alpha$, and they all share its random numbers. The [previous
-# chapter](02_fourier_stability.ipynb) also lets us average over the noise exactly, with
-# `Law.loss`. So the exact mean gap goes beside the sampled one, and only the choice of rows is
-# left to chance in it.
-
-# %%
-with nb.progress("Training sets") as progress:
-    results = study.run(output.store, workers, progress)
-made = manifest(nb.command("03_synthetic", values), **study.describe(results))
-output.save_table(results)
-output.save_manifest(made)
-
-print(caption(made))
-ends = results[results["alpha"].isin([min(study.alphas), 1.5, max(study.alphas)])]
-nb.table(ends[["d", "a", "alpha", "q25", "median", "q75", "trimmed_mean", "exact_mean"]])
-
-# %% [markdown]
-# ## This run
+# ## The stated loss does not give them
 #
-# Figure 1 shows the median and the quartiles of the gap. The paper describes a V: for larger $a$,
-# the gap should be smallest at some $\alpha$ below 2.
+# We run all ten panels at full size with $p = 1$. Blue is ours, and black is the paper's.
 
-# %%
-fig = gap_figure(results, "median", f"Figure 1: the gap over {study.repeats} training sets")
-output.save_figure(fig, "figure1")
-nb.show(fig, "The median gap and the exact mean gap against α, one panel for each range a.")
+# %% tags=["hide-input"]
+if with_power:
+    stated, made = with_power
+    print(made["command"])
+    fig = gap_figure(stated, "median", "Stored run with the loss |θ·x|, 200 repeats", paper=True)
+    nb.show(fig, "With p = 1, our medians miss the paper's in most panels, and none has a V.")
+    panels = [panel for _, panel in stated.groupby(["d", "a"])]
+    assert not any(nb.figures.heavier_tails_help(panel, "median").holds for panel in panels)
 
 # %% [markdown]
-# At the default settings we see no V. The exact mean falls all the way to $\alpha = 2$ in every
-# panel. The median flattens as $a$ grows, and at $a = 8$ its intervals all overlap. The mean lies
-# far above the median for small $\alpha$, because rare, huge iterates dominate it.
+# Our curves are too flat for small $a$, and mostly too low. In no panel does a heavier tail beat
+# the lightest by more than their intervals.
 #
-# Figure 3 drops the largest tenth of the gaps and averages the rest. It should tell the same
-# story.
+# ## The squared loss does
+#
+# We change the loss to $\frac12(\theta^\top x)^2$, and nothing else.
 
-# %%
-title = f"Figure 3: the gap over {study.mean_repeats} training sets"
-fig = gap_figure(results, "trimmed_mean", title)
-output.save_figure(fig, "figure3")
-for name, summary in (("figure1_abs", "abs_median"), ("figure3_abs", "abs_trimmed_mean")):
-    output.save_figure(gap_figure(results, summary, "The size of the gap"), name)
-nb.show(fig, "The trimmed mean of the gap against α, one panel for each range a.")
+# %% tags=["hide-input"]
+if with_square:
+    squared, made = with_square
+    print(made["command"])
+    fig = gap_figure(squared, "median", "Stored run with the loss ½(θ·x)², 200 repeats", paper=True)
+    nb.show(
+        fig, "With the squared loss, our medians and quartiles follow the paper's in ten panels."
+    )
+    assert nb.figures.heavier_tails_help(squared.query("d == 100 and a == 9"), "median").holds
 
 # %% [markdown]
+# The medians follow the paper's over three orders of magnitude, and so do the quartiles. At
+# $d = 100$ and $a = 9$ the curve rises, as theirs does. Ours are the smoother, because all $a$ and
+# $\alpha$ share their random numbers. For the same reason our errors move together, and in the
+# last two panels this run lies above the paper's at most $\alpha$.
+#
+# Figure 3 averages 500 repeats, after dropping the tenth with the greatest loss. We read that as
+# the loss over the population. The figure starts at $\alpha = 1.5$, and it too should match.
+
+# %% tags=["hide-input"]
+if with_square:
+    title = "Figure 3: stored run with the loss ½(θ·x)², 500 repeats"
+    fig = gap_figure(squared, "loss_trimmed_mean", title, paper=True)
+    nb.show(fig, "With the squared loss, our trimmed means follow Figure 3 in all ten panels.")
+
+# %% [markdown]
+# It does, though the same runs again put us high in the last panel. Here the curves flatten as $a$
+# grows, with no clear right arm.
+#
+# It matters that runs are dropped by their loss. A huge iterate can have a huge *negative* gap,
+# and dropping the greatest gaps keeps it. The column `trimmed_mean` does that, so its interval
+# cannot be trusted where $\alpha < 2$ and some gaps are negative. `trimmed_mean_unreliable` marks
+# those rows. A cap on the loss bounds the gap on both sides, so `loss_trimmed_mean` is safe from
+# this. The intervals for quartiles hold for any law.
+#
 # ## The finding
 #
-# Does the full size change that? These results are stored with the book. To make them again, run
-# this notebook with `-p preset paper`.
+# To put a number on the match, take the logarithm of the paper's value over ours, at every point.
 
-# %% tags=["hide-input"]
-if stored := nb.stored_results("synthetic_paper"):
-    full, how = stored
-    print(f"{caption(how)}\nMade on {how['hardware']}, by: {how['command']}")
-    fig = gap_figure(full, "median", "Figure 1, from the stored results")
-    nb.show(fig, "At full size, the median gap falls or is flat in α in all eight panels.")
-else:
-    print("The stored results are in book/results, among the book's sources.")
-
-# %% [markdown]
-# The trimmed mean has more repeats behind it, and so narrower intervals.
-
-# %% tags=["hide-input"]
-if stored:
-    fig = gap_figure(full, "trimmed_mean", "Figure 3, from the stored results")
-    nb.show(fig, "At full size, the trimmed mean falls or is flat in α in all eight panels.")
-
-# %% [markdown]
-# Few gaps are negative, so dropping their sign should change little.
-
-# %% tags=["hide-input"]
-if stored:
-    fig = gap_figure(full, "abs_median", "Figure 1 without the sign, from the stored results")
-    nb.show(fig, "The median size of the gap looks like the median signed gap.")
-
-# %% [markdown]
-# A V needs a right arm: some $\alpha$ below 2 must beat $\alpha = 2$. We count the panels in which
-# one does so by more than the two intervals, for each summary.
-
-# %% tags=["hide-input"]
-if stored:
-    panels = [panel for _, panel in full.groupby(["d", "a"])]
-    for summary in ("median", "abs_median", "trimmed_mean", "abs_trimmed_mean"):
-        helped = sum(heavier_tails_help(panel, summary).holds for panel in panels)
-        print(f"{summary}: heavier tails help in {helped} of {len(panels)} panels")
-    falling = sum(panel["exact_mean"].is_monotonic_decreasing for panel in panels)
-    print(f"exact_mean: falls all the way to α = 2 in {falling} of {len(panels)} panels")
-
-# %% [markdown]
-# **At the stated settings, we could not reproduce the V.** The sampled summaries could hide a dip
-# that is smaller than their intervals, but the exact mean has none. We could not see the paper's
-# figures, only its description of them, and a detail that it leaves out may well explain the
-# difference.
-#
-# ### Why not
-#
-# The paper's own theory agrees with us here. Its bound has a minimum below $\alpha = 2$ only if
-# the least eigenvalue of $A$ exceeds [a threshold](appendix_d_one_dimension.ipynb#the-threshold).
-# But the recursion converges only if $\eta$ times the greatest is below 2. For random data those
-# eigenvalues are about $(a^2/12)\,(1 \mp \sqrt{d/n})^2$. At the paper's step, the two conditions
-# do not overlap.
 
 # %%
-for d in paper.dims:
-    needed = (12 * hs.variance_threshold(2)) ** 0.5 / (1 - (d / paper.n) ** 0.5)
-    limit = (24 / paper.eta) ** 0.5 / (1 + (d / paper.n) ** 0.5)
-    print(f"d = {d}: a V needs a > {needed:.0f}, but η = {paper.eta} needs a < {limit:.1f}")
+def log_error(paper: pd.Series, ours: pd.Series) -> float:
+    """The root mean square of log(paper / ours). An error of 0.1 is about 10%."""
+    return float(np.sqrt(np.mean(np.log(paper / ours) ** 2)))
+
+
+if with_power and with_square:
+    errors = []
+    for figure, theirs, ours, label in [
+        (1, "median", "median", "median of 200"),
+        (1, "median", "pooled_median", "median of all our 500"),
+        (1, "q25", "q25", "lower quartile of 200"),
+        (1, "q75", "q75", "upper quartile of 200"),
+        (3, "trimmed_mean", "loss_trimmed_mean", "trimmed mean of 500"),
+    ]:
+        points = hs.paper_figure(figure).set_index(["d", "a", "alpha"])[theirs]
+        row = {"figure": figure, "our summary": label, "points": len(points)}
+        for name, table in (("error, p = 1", stated), ("error, squared", squared)):
+            row[name] = log_error(points, table.set_index(["d", "a", "alpha"])[ours][points.index])
+            library = against_paper(table).set_index("summary").loc[ours, "RMS log error"]
+            assert np.isclose(row[name], library)
+        assert row["error, squared"] < row["error, p = 1"] / 3
+        errors.append(row)
+    nb.table(errors, digits=2)
+
+# %% [markdown]
+# Both sides have sampling noise, which is why the error shrinks when our median uses more repeats.
+#
+# **The paper's figures are reproducible, with the squared loss.** Nothing was fitted but that one
+# choice. We infer the loss from the match: we found no code, and the authors have not confirmed
+# it. The factor $\frac12$ could equally be noise that is smaller by $\sqrt2$.
+#
+# The choice changes what the figures show. For $\alpha < 2$, [the squared loss has no
+# mean](02_fourier_stability.ipynb#why-the-squared-loss-fails). So this V is in a median. It is a
+# real effect on the typical run, but it does not test Theorem 5, which bounds an expectation with
+# $p < \alpha$. For that we need the expected gap.
+#
+# ## The gap in closed form
+#
+# Sampling estimates a heavy-tailed mean badly. For data like these we can do without it.
+#
+# <div class="alert alert-success">
+#
+# **The expected gap for large $d$ and $n$**
+#
+# Let the entries of the training rows and of a fresh test row be independent copies of one bounded
+# variable, with mean 0 and variance $v$. Take $k$ Euler steps from zero, with zero labels,
+# $\Sigma = sI$ and $0 < p < \alpha$. Let $d/n \to \gamma \in (0, \infty)$, and let $\lambda$ be
+# $v$ times a Marchenko–Pastur variable of ratio $\gamma$. Put
+#
+# $$
+# \begin{aligned}
+# a_j &= v\,\mathbb{E}\,(1 - \eta\lambda)^{2j}, \\
+# b_j &= \mathbb{E}\,\lambda\,(1 - \eta\lambda)^{2j} .
+# \end{aligned}
+# $$
+#
+# Then, with $q = p/\alpha$ and $C$ the $p$-th absolute moment of a stable number of scale 1,
+#
+# $$
+# \begin{aligned}
+# \frac{\mathbb{E}\,\text{gap}}{d^{p/2}} \to {}
+# & C s^p \Big(\eta \sum_{j<k} a_j^{\alpha/2}\Big)^q \\
+# & - C s^p \Big(\eta \sum_{j<k} b_j^{\alpha/2}\Big)^q .
+# \end{aligned}
+# $$
+#
+# </div>
+#
+# **Proof.** Write $M = I - \eta A$ and $Q_j(x) = x^\top M^{2j} x / d$. By [Lemma
+# 10](appendix_c_euler_scheme.ipynb#lemma-10), the loss at $x$, averaged over the noise, is
+#
+# $$
+# d^{p/2}\,C s^p \Big(\eta \sum_{j<k} Q_j(x)^{\alpha/2}\Big)^q .
+# $$
+#
+# This is a continuous function of $k$ numbers, so we find the limit in probability of each.
+#
+# A test row is independent of $M$. So $Q_j$ concentrates at $v \operatorname{tr}(M^{2j})/d$, which
+# tends to $a_j$ by the Marchenko–Pastur law.
+#
+# A training row $x_1$ is not. Split $A = A_- + x_1x_1^\top/n$, and multiply out $M^{2j}$. Then
+# $Q_j(x_1)$ is a fixed polynomial in $d/n$ and the forms $x_1^\top A_-^l x_1/d$. Each form
+# concentrates at a constant, since $A_-$ is independent of $x_1$, and hence so does $Q_j(x_1)$. To
+# find its constant, average over the $n$ rows, which are exchangeable:
+# $\mathbb{E}\,Q_j(x_1) = \mathbb{E}\operatorname{tr}(AM^{2j})/d \to b_j$.
+#
+# Finally, $Q_j$ is at most a constant times $(1 + \eta\|A\|)^{2j}$. For bounded entries every
+# moment of $\|A\|$ stays bounded, so each of these limits carries over to the means. ∎
+#
+# For the SDE, the sum becomes an integral over time $t$, with $e^{-2t\lambda}$ for the power. Here
+# is the formula for $p = 1$ and $d < n$. `hs.limit_gap` gives it for any horizon in about a
+# millisecond, and fills the column `limit_mean`.
+
+
+# %%
+def closed_form(alpha: float, d: int, a: float, eta: float = 0.1, n: int = 1000) -> float:
+    """The theorem, for 3,000 steps with s = 0.1."""
+    v, angles = a**2 / 12, np.linspace(0, np.pi, 200)
+    lam = v * (1 + d / n + 2 * np.sqrt(d / n) * np.cos(angles))
+    mass = np.sin(angles) ** 2 / lam  # the Marchenko–Pastur density, in the angle
+    decay = (1 - eta * lam) ** (2 * np.arange(3000)[:, None]) * mass / mass.sum()
+    a_j, b_j = v * decay.sum(axis=1), decay @ lam
+    test, train = ((eta * np.sum(c ** (alpha / 2))) ** (1 / alpha) for c in (a_j, b_j))
+    return np.sqrt(d) * hs.abs_moment(1, alpha) * 0.1 * (test - train)
+
+
+plain, library = closed_form(1.2, d=100, a=1), hs.limit_gap(sgd, d=100, n=1000, variance=1 / 12)
+assert np.isclose(plain, library, rtol=1e-7)
+print(f"closed_form: {plain:.5f}, hs.limit_gap: {library:.5f}")
+
+# %% [markdown]
+# Is $d = 100$ large enough? The stored `paper` preset has *exact means*, which use no limit. Each
+# averages over the noise with `Law.loss`, and then over 25 training sets.
+
+# %%
+if with_exact_means:
+    exact, _ = with_exact_means
+    misses = [
+        hs.limit_gap(replace(sgd, alpha=row.alpha), row.d, 1000, row.a**2 / 12) / row.exact_mean - 1
+        for row in exact.itertuples()
+    ]
+    assert np.abs(misses).max() < 0.01
+    print(f"Over {len(exact)} settings, the limit is off by at most {np.abs(misses).max():.2%}.")
 
 # %% [markdown]
 # ## Where the V is
 #
-# A smaller step lets the data be larger. So let us look for the best $\alpha$ over both $a$ and
-# $\eta$, with exact means. That is less work than it sounds. The matrix $I - \eta A$ depends only
-# on the product $\eta a^2$. With that product fixed, the iterate is proportional to
-# $\eta^{1/\alpha}$, and a data point to $a \propto \eta^{-1/2}$. For $p = 1$, therefore,
+# The expected gap grows without bound as $\alpha$ falls to $p$, because $C$ does. So it has a V if
+# it is rising at $\alpha = 2$. Take a small step and a long run, which is the stationary SDE, and
+# call its gap at unit variance $g(\alpha)$. At variance $v$ the gap is $v^{p/2 - q}\,g(\alpha)$.
+# That rises at $\alpha$ exactly when
 #
 # $$
-# \text{gap}(a, \eta, \alpha) = \eta^{1/\alpha - 1/2}\;\text{gap}(a\sqrt{\eta},\,1,\,\alpha) .
+# \log v > -\frac{\alpha^2}{p}\,\frac{\partial \log g}{\partial \alpha} .
 # $$
 #
-# The factor in front is 1 for the Gaussian. For a small step, it favours heavy tails.
+# We turn this into a range $a = \sqrt{12v}$, at $\alpha = 2$ and $p = 1$. Beside it goes [the
+# threshold of Theorem 5's bound](appendix_d_one_dimension.ipynb#the-threshold), which asks more:
+# there the *least* eigenvalue, $v(1 - \sqrt{d/n})^2$, must be large. The recursion converges only
+# if $\eta$ times the greatest, $v(1 + \sqrt{d/n})^2$, is below 2.
+
 
 # %%
-with nb.progress("Map") as progress:
-    best = best_tails(study, output.store, workers, progress)
-output.save_table(best, "best_alpha")
+def least_range(d: int, n: int = 1000, h: float = 1e-6) -> float:
+    """The range a above which the stationary gap is rising at α = 2."""
+    below, at_2 = (hs.limit_gap(hs.HeavyTailedSGD(alpha), d, n, 1) for alpha in (2 - h, 2))
+    return np.sqrt(12 * np.exp(-4 * np.log(at_2 / below) / h))
 
+
+nb.table(
+    {
+        "d": d,
+        "the gap has a V for a above": least_range(d),
+        "the bound has one above": (12 * hs.variance_threshold(2)) ** 0.5 / (1 - (d / 1000) ** 0.5),
+        "η = 0.1 diverges above": (24 / 0.1) ** 0.5 / (1 + (d / 1000) ** 0.5),
+    }
+    for d in (100, 250)
+)
+
+# %% [markdown]
+# The gap's V comes sooner than the bound's, but both need data on which the paper's step diverges.
+# A smaller step lets the data be larger. The map shows the best of $\alpha = 1.1, 1.2, \dots, 2$
+# for each $a$ and $\eta$, from `hs.limit_gap`.
+
+# %% tags=["hide-input"]
+best = nb.best_tails.best_tails(nb.synthetic.SyntheticStudy())
 fig, ax = nb.figure(height=4.4)
-map_panel(ax, best).set_title(f"d = {study.dims[0]}, n = {study.n}, {study.steps} steps")
-ax.plot(paper.ranges, [paper.eta] * 4, "o", color="white", markeredgecolor="black", markersize=6)
-ax.plot(80, 0.001, "*", color="white", markeredgecolor="black", markersize=13)
-output.save_figure(fig, "best_alpha")
-nb.show(fig, "The Gaussian is best for small ranges; heavier tails win above a range of about 40.")
+nb.experiment_plots.map_panel(ax, best).set_title("p = 1, d = 100, n = 1000, 3,000 steps")
+marks = {"color": "white", "markeredgecolor": "black", "markersize": 7, "clip_on": False}
+ax.plot(figure_1["a"].unique(), [0.1] * 5, "o", [20, 40, 80], [0.001] * 3, "s", **marks)
+ax.axvline(least_range(100), color="white", linewidth=1)
+nb.show(fig, "The Gaussian is best for small ranges. Heavier tails win above a range of about 32.")
+
 helps = best[best["best_alpha"] < 2]
+assert helps["a"].min() > least_range(100)
 print(f"The largest step at which some α below 2 is best: {helps['eta'].max():.2g}")
 
 # %% [markdown]
-# Circles mark the panels above, all in the region where the Gaussian is best. Heavier tails win on
-# the right, from about the threshold of the bound. The step hardly moves that border, but it must
-# be small for such data to converge at all. In a pale cell so little has been learnt, in 3,000
-# tiny steps, that ten training sets cannot tell the gap from zero.
+# Circles mark the paper's panels, all where the Gaussian is best. Heavier tails win only to the
+# right of the white line, which is our threshold. Just short of divergence, the Gaussian can win
+# there too.
 #
-# The star is at $a = 80$ and $\eta = 0.001$. It has the same $\eta a^2$ as our last panel, and so
-# the very same dynamics. We run the experiment there.
+# The squares are at $\eta = 0.001$, on both sides of the line. We draw the gap at each, and check
+# it with `hs.generalization_gap`, which takes no limit, on four training sets.
 
 # %%
-starred = replace(study, dims=study.dims[:1], ranges=(80,), eta=0.001, mean_repeats=study.repeats)
-with nb.progress("Training sets") as progress:
-    there = starred.run(output.store, workers, progress)
-output.save_table(there, "v_shape")
-
-fig, (left, right) = nb.figure(2, height=3.6)
-gap_panel(left, there, "median").set(xlabel="α", ylabel="population − training loss")
-right.errorbar(there["alpha"], there["exact_mean"], 2 * there["exact_se"], color="C1")
-right.set(xlabel="α", title="The exact mean alone")
-fig.suptitle("η = 0.001, which is not the paper's step", size=10)
-fig.legend(loc="outside lower center", ncols=3)
-output.save_figure(fig, "v_shape")
-nb.show(fig, "With a small step the exact mean gap has a V, while the median rises with α.")
-nb.table(there[["alpha", "median", "exact_mean", "exact_se"]])
+fig, ax = nb.figure()
+fine, coarse = np.linspace(1.1, 2, 46), [1.2, 1.4, 1.7, 2]
+sets = rng.uniform(-0.5, 0.5, (4, 4000, 100))  # each has 1000 training rows, then its test rows
+slow = {alpha: replace(sgd, alpha=alpha, eta=0.001) for alpha in [*fine, *coarse]}
+for a in (20, 40, 80):
+    limit = np.array([hs.limit_gap(slow[alpha], 100, 1000, a**2 / 12) for alpha in fine])
+    gaps = [
+        sum(hs.generalization_gap(slow[i], Z[:1000], Z[1000:]) for Z in a * sets) for i in coarse
+    ]
+    (line,) = ax.plot(fine, limit / limit[-1], label=f"a = {a}")
+    ax.plot(coarse, np.divide(gaps, gaps[-1]), "o", color=line.get_color())
+    saving = 1 - limit.min() / limit[-1]
+    print(f"a = {a}: the best α is {fine[limit.argmin()]:.2f}, and saves {saving:.0%} of the gap")
+ax.set(xlabel="α", ylabel="expected gap ÷ that at α = 2", ylim=(0.85, 1.5), title="η = 0.001")
+ax.legend(title="lines: the limit\npoints: four training sets")
+nb.show(fig, "At this step the expected gap falls with α at a = 20, and has a V at 40 and 80.")
 
 # %% [markdown]
-# Here is the V that the theory predicts, in the exact mean. The median has only its right arm. The
-# left arm comes from rare, huge iterates, which a median does not see. All $\alpha$ share their
-# training sets, so the errors move together, and the dip is surer than the bars suggest.
+# Here is the V that Theorem 5 predicts. It is shallow, and as the paper says, its floor moves to
+# heavier tails as the data grow.
 #
-# This also shows how much the answer depends on a convention. The kick is $0.1\,\eta^{1/\alpha}S$.
-# Had the factor 0.1 been put inside the power, as $(0.1\,\eta)^{1/\alpha}S$, the whole map would
-# move up by a factor of ten in $\eta$, and left by $\sqrt{10}$ in $a$.
+# ## Your own run
+#
+# Only this section follows the parameters. The default, `quick`, is a small run with $p = 1$. This
+# command reproduces both figures afresh, and prints their errors:
+#
+# ```bash
+# papermill notebooks/03_synthetic.ipynb run.ipynb -p preset published
+# ```
+#
+# Without Jupyter, `hs.run_synthetic(preset="published")` gives the same table. [The
+# manual](../book/running.md) lists the parameters, the columns and the files.
+
+# %%
+results = job.run()
+print(job.remarks(results))
 
 # %% tags=["hide-input"]
-output.report()
+study, beside = job.study, job.preset == "published"
+title = f"This run, with the loss {study.formula}"
+fig = gap_figure(results, "median", f"{title}, {study.repeats} repeats", paper=beside)
+job.output.save_figure(fig, "figure1")
+nb.show(fig, "This run's median gap against α, with one panel for each d and a.")
+
+# %% tags=["hide-input"]
+by_loss = results["loss_trimmed_mean"].isna().equals(results["median"].isna())
+summary = "loss_trimmed_mean" if by_loss else "trimmed_mean"
+fig = gap_figure(results, summary, f"{title}, {study.mean_repeats} repeats", beside and by_loss)
+job.output.save_figure(fig, "figure3")
+if beside:
+    nb.show(fig, "This run's trimmed mean beside Figure 3, with one panel for each d and a.")
+    nb.table(against_paper(results))
+
+# %% tags=["remove-cell"]
+for name, summary in (("figure1_abs", "abs_median"), ("figure3_abs", "abs_trimmed_mean")):
+    job.output.save_figure(gap_figure(results, summary, f"{title}: the size of the gap"), name)
+
+own_map = nb.best_tails.best_tails(study)
+fig, ax = nb.figure(height=4.4)
+sizes = f"d = {study.dims[0]}, n = {study.n}, {study.steps} steps"
+nb.experiment_plots.map_panel(ax, own_map).set_title(f"{study.formula}, {sizes}, in the limit")
+job.output.save_table(own_map, "best_alpha")
+job.output.save_figure(fig, "best_alpha")
+
+large = replace(study, dims=study.dims[:1], ranges=(80,), eta=0.001, mean_repeats=study.repeats)
+with nb.progress("At a = 80") as progress:
+    there = large.run(job.output.store, job.workers, progress)
+job.output.save_table(there, "v_shape")
+job.output.save_figure(gap_figure(there, "median", f"{title}, at η = 0.001"), "v_shape")
+job.output.report()
 
 # %% [markdown]
 # ## What to remember
 #
-# - At the paper's step size, heavier tails do not reduce the expected gap for any range that we
-#   tried.
-# - The V is real, for smaller steps and larger data. Its position depends on how the noise is
-#   scaled, and on whether one takes the mean or the median.
-# - Medians and trimming tame the noise, but they do not measure the expectation that the theory
-#   bounds.
+# - Figures 1 and 3 are reproducible, point for point, with the loss $\frac12(\theta^\top x)^2$.
+#   The text's $p = 1$ does not give them.
+# - That loss has no mean under heavy tails. Its V is in a median, and does not test Theorem 5.
+# - The expected gap has a closed form, and a V of its own. That needs larger data and a smaller
+#   step than the paper's.
 #
-# **What we have not shown** is how the paper's own figures were made. Nor have we looked closely
-# at the edge of divergence, where the gap changes sign.
+# **What we have not shown** is which loss the authors used: we only infer it. Nor have we proved
+# that the expected gap has no V below our threshold. We observe that on the map.
 
 # %% [markdown]
 # ## Exercises
 #
-# **1. Derive.** Show that the stationary gap for $p = 1$ is proportional to the noise level, the
-# 0.1 in $\Sigma = 0.1\,I$. Can a change of that level move the best $\alpha$?
+# **1. Derive.** At $\alpha = 2$ the squared loss has a mean. Find its expected gap for a small
+# step and a long run, given that $\mathbb{E}\,\lambda^{-1} = 1/(v(1 - \gamma))$. Compare it with
+# the right-hand ends of the paper's curves for $a = 1$.
 #
 # <details><summary>Solution</summary>
 #
-# With zero labels and a zero start, the iterate is a linear function of the kicks, and so is
-# proportional to their size. So is $|\theta^\top x|$. All $\alpha$ are scaled alike, and the best
-# one stays where it is.
-#
-# </details>
-
-# %% [markdown]
-# **2. Compute.** Draw one training set with $d = 100$, $n = 1000$ and $a = 1$. Find the exact gap
-# at $\alpha = 1.2$ and at 2, with the paper's other settings.
-#
-# <details><summary>Solution</summary>
-#
-# `generalization_gap` averages over the noise exactly. A few thousand fresh rows stand in for the
-# population.
+# The iterate is Gaussian with covariance $s^2A^{-1}$. The training loss is $s^2 d/2$, and the
+# population loss is $s^2 v \operatorname{tr}(A^{-1})/2$. So the gap is
+# $\frac12 s^2 d\,\gamma/(1 - \gamma)$, whatever $a$ is.
 #
 # </details>
 
 # %% tags=["solution"]
-rows = np.random.default_rng(0).uniform(-0.5, 0.5, (6000, 100))
-for index in (1.2, 2):
-    sgd = hs.HeavyTailedSGD(index, noise=0.1, eta=0.1, horizon=3000)
-    print(f"α = {index}: {hs.generalization_gap(sgd, rows[:1000], rows[1000:]):.3f}")
+for row in figure_1.query("a == 1 and alpha == 1.999").itertuples():
+    gamma = row.d / 1000
+    print(
+        f"d = {row.d}: {0.1**2 / 2 * row.d * gamma / (1 - gamma):.3f}; the paper {row.median:.3f}"
+    )
 
 # %% [markdown]
-# **3. Find the faulty step.** "At $\alpha = 1.1$ we averaged 500 sampled gaps. The mean is within
-# two standard errors of the expected gap."
+# **2. Compute.** Does more training data move the threshold of the V? Find it for $d = 100$ as $n$
+# grows, and compare it with the bound's.
+#
+# <details><summary>Solution</summary>
+#
+# As $d/n \to 0$, every eigenvalue tends to $v$. The gap then becomes proportional to the bound,
+# and the two thresholds meet.
+#
+# </details>
+
+# %% tags=["solution"]
+for size in (200, 1000, 10**4, 10**6):
+    print(f"n = {size:,}: a > {least_range(100, size):.1f}")
+print(f"The bound, as n grows: a > {(12 * hs.variance_threshold(2)) ** 0.5:.1f}")
+
+# %% [markdown]
+# **3. Find the faulty step.** "At $\alpha = 1.1$ and $p = 1$ we averaged 500 sampled gaps. The mean
+# is within two standard errors of the expected gap."
 #
 # <details><summary>Solution</summary>
 #

@@ -1,40 +1,61 @@
-"""Checks of Figures 1 and 3, on the panel where the V shape should be clearest."""
+"""Checks of Figures 1 and 3: the published points against runs with the squared loss.
 
+The paper's text says p = 1, which misses them. The corners and the middle of the row d = 100 are
+run afresh. Each is allowed five standard errors of the difference between their runs and ours.
+"""
+
+import math
 from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from heavystab.claims.evidence import Evidence
-from heavystab.experiments.gaps import SampledGaps
-from heavystab.experiments.summaries import summarise
+from heavystab._checks import Array
+from heavystab.claims.evidence import Evidence, equal
+from heavystab.experiments.summaries import trimmed_mean
 from heavystab.experiments.synthetic import SyntheticStudy
+from heavystab.published import paper_figure
+
+_STUDY = SyntheticStudy.from_preset("published", dims=100, ranges=(1, 5, 9), alphas=(1, 1.5, 1.999))
+_ERRORS = 5
 
 
 def heavier_tails_help(panel: pd.DataFrame, summary: str) -> Evidence:
-    """Test the right arm of a V: some α below 2 beats α = 2 by more than their two intervals."""
-    gaussian, heavy = panel[panel["alpha"] == 2].iloc[0], panel[panel["alpha"] < 2]
-    helps = bool(heavy[f"{summary}_high"].min() < gaussian[f"{summary}_low"])
-    case = "the least gap below α = 2 is not clearly under the gap at α = 2"
-    return Evidence(case, float(heavy[summary].min()), float(gaussian[summary]), helps)
+    """Test the right arm of a V: some α beats the greatest by more than their two intervals."""
+    ordered = panel.sort_values("alpha")
+    lightest, heavy = ordered.iloc[-1], ordered.iloc[:-1]
+    helps = bool(heavy[f"{summary}_high"].min() < lightest[f"{summary}_low"])
+    case = "the least gap at a smaller α is not clearly under the gap at the greatest"
+    return Evidence(case, float(heavy[summary].min()), float(lightest[summary]), helps)
 
 
 @cache
-def _widest_panel() -> pd.DataFrame:
-    """Run d = 100 at the largest range, with a fifth of the population to keep the ledger quick."""
-    study = SyntheticStudy(dims=(100,), ranges=(8,), population=20_000)
-    runs = study.training_sets(SampledGaps, study.mean_repeats, study.cells)
-    gaps = np.array([run.execute(None)["gaps"] for run in runs], dtype=float)
-    rows = [summarise(column[: study.repeats], column) for column in gaps.T]
-    return pd.DataFrame(rows).assign(alpha=study.alphas)
+def _sample(study: SyntheticStudy) -> tuple[Array, Array]:
+    return study.sample_here(study.mean_repeats)
+
+
+def _points(number: int, column: str) -> Iterator[tuple[str, float, Array, Array]]:
+    """Yield the name and value of each published point that we run, and our gaps and losses."""
+    published = paper_figure(number).query("d == 100").set_index(["a", "alpha"])[column]
+    gaps, losses = _sample(_STUDY)
+    for j, (a, alpha) in enumerate(_STUDY.cells):
+        if (a, alpha) in published.index:
+            case = f"with the loss {_STUDY.formula}, at d = 100, a = {a:g}, α = {alpha:g}"
+            yield case, published[a, alpha], gaps[:, j], losses[:, j]
 
 
 def figure_1() -> Iterator[Evidence]:
-    """The median."""
-    yield heavier_tails_help(_widest_panel(), "median")
+    """About half of our gaps lie below each published median."""
+    error = math.sqrt(1 / _STUDY.repeats + 1 / _STUDY.mean_repeats) / 2
+    for case, published, gaps, _ in _points(1, "median"):
+        holds = bool(abs(np.mean(gaps < published) - 0.5) <= _ERRORS * error)
+        yield Evidence(f"the median gap {case}", float(np.median(gaps)), float(published), holds)
 
 
 def figure_3() -> Iterator[Evidence]:
-    """The trimmed mean."""
-    yield heavier_tails_help(_widest_panel(), "trimmed_mean")
+    """Our mean, without the runs of greatest population loss, is near each published one."""
+    for case, published, gaps, losses in _points(3, "trimmed_mean"):
+        mean, low, high = trimmed_mean(gaps, by=losses)
+        error = math.sqrt(2) * (high - low) / (2 * 1.96)
+        yield equal(f"the trimmed mean gap {case}", mean, published, _ERRORS * error)

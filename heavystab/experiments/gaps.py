@@ -1,5 +1,6 @@
 """One training set of the synthetic experiment, and its generalisation gap for each a and α."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,6 +30,22 @@ def population(seed: int, size: int, d: int) -> NDArray[np.float32]:
     return rows
 
 
+def second_moments(rows: NDArray[np.float32]) -> Array:
+    """Return the mean of xxᵀ over the rows, in float64. The squared loss needs nothing else."""
+    blocks = (rows[first : first + _ROWS].astype(float) for first in range(0, len(rows), _ROWS))
+    return np.asarray(sum(block.T @ block for block in blocks)) / len(rows)
+
+
+@lru_cache(maxsize=1)
+def _population_moments(seed: int, size: int, d: int) -> Array:
+    return second_moments(population(seed, size, d))
+
+
+def as_power(loss: str, p: float) -> tuple[float, float]:
+    """Return the factor and the power with which a loss is factor·|θ·x|^power."""
+    return (0.5, 2.0) if loss == "squared" else (1.0, p)
+
+
 def mean_losses(rows: NDArray[np.float32], iterates: Array, p: float) -> Array:
     """Return the mean of |θ·x|^p over the rows, for each iterate θ.
 
@@ -48,7 +65,7 @@ def mean_losses(rows: NDArray[np.float32], iterates: Array, p: float) -> Array:
     return scales**p * totals[: len(iterates)] / len(rows)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingSet:
     """The training set numbered ``repeat``, with the cells of the grid to evaluate on it."""
 
@@ -62,15 +79,17 @@ class TrainingSet:
     noise: float
     p: float
     cells: tuple[Cell, ...]
+    loss: str = "power"
+    revision: int = 1
 
-    def everyone(self) -> NDArray[np.float32]:
-        """Return the population."""
+    def population_rows(self) -> NDArray[np.float32]:
+        """Return the population, at a range of 1."""
         return population(self.seed, self.population, self.d)
 
     def draw(self, purpose: str, size: int) -> NDArray[np.float32]:
         """Draw rows from the population, with replacement."""
         rng = np.random.default_rng(seed_for(purpose, self.seed, self.d, self.repeat))
-        return self.everyone()[rng.integers(self.population, size=size)]
+        return self.population_rows()[rng.integers(self.population, size=size)]
 
     def laws(self, X: Array) -> Iterator[tuple[Cell, Law]]:
         """Yield the law in each cell where the recursion converges, from one decomposition."""
@@ -81,28 +100,47 @@ class TrainingSet:
                 sgd = HeavyTailedSGD(alpha, self.noise, self.eta, self.steps)
                 yield (a, alpha), decomposed_law(sgd, scaled, np.zeros(self.d))
 
-    def _result(self, gaps: dict[Cell, float]) -> Result:
-        return {"gaps": [gaps.get(cell) for cell in self.cells]}
+    def _result(self, losses: dict[Cell, tuple[float, float]]) -> Result:
+        """Return the record of each cell's population loss and training loss."""
+        for (a, alpha), (test, train) in losses.items():
+            if not (0 < test < math.inf and train < math.inf):
+                raise ValueError(
+                    f"At a = {a:g} and α = {alpha:g} a loss is {test:g}, beyond the range of "
+                    "floating point. Raise the least of alphas, or bring p and noise nearer to 1"
+                )
+        gaps = {cell: float(test - train) for cell, (test, train) in losses.items()}
+        return {
+            "gaps": [gaps.get(cell) for cell in self.cells],
+            "losses": [float(losses[cell][0]) if cell in losses else None for cell in self.cells],
+        }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SampledGaps(TrainingSet):
     """The paper's measurement: population loss minus training loss, at one random iterate."""
 
     kind: ClassVar[str] = "sampled"
 
     def execute(self, place: object) -> Result:
-        """Return a gap for each cell, or None where the recursion diverges."""
+        """Return each cell's gap and population loss, or None where the recursion diverges."""
         train = self.draw("train", self.n)
         # Cells share their random numbers, so that differences between them are less noisy.
         seed = np.random.SeedSequence(seed_for("noise", self.seed, self.d, self.repeat))
         draws = {cell: law.sample(1, seed)[0] for cell, law in self.laws(train.astype(float))}
         scaled = np.array([a * theta for (a, _), theta in draws.items()]).reshape(-1, self.d)
-        gaps = mean_losses(self.everyone(), scaled, self.p) - mean_losses(train, scaled, self.p)
-        return self._result(dict(zip(draws, gaps.tolist(), strict=True)))
+        with np.errstate(over="ignore", invalid="ignore"):  # _result says what overflowed
+            if self.loss == "squared":
+                both = (
+                    _population_moments(self.seed, self.population, self.d),
+                    second_moments(train),
+                )
+                losses = [np.array([theta @ C @ theta / 2 for theta in scaled]) for C in both]
+            else:
+                losses = [mean_losses(X, scaled, self.p) for X in (self.population_rows(), train)]
+        return self._result(dict(zip(draws, zip(*losses, strict=True), strict=True)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExactGaps(TrainingSet):
     """The same gap with the noise integrated out, on ``test_points`` rows of the population."""
 
@@ -110,12 +148,13 @@ class ExactGaps(TrainingSet):
     test_points: int
 
     def execute(self, place: object) -> Result:
-        """Return a gap for each cell, or None where the recursion or the expected loss diverges."""
+        """Return the same, or None where the recursion or the expected loss diverges."""
         train = self.draw("train", self.n).astype(float)
         test = self.draw("test", self.test_points).astype(float)
-        gaps = {}
+        factor, p = as_power(self.loss, self.p)
+        losses = {}
         for (a, alpha), law in self.laws(train):
-            if self.p < alpha or alpha == 2:
-                gap = law.loss(test, p=self.p).mean() - law.loss(train, p=self.p).mean()
-                gaps[a, alpha] = float(a**self.p * gap)
-        return self._result(gaps)
+            if p < alpha or alpha == 2:
+                on_test, on_train = (factor * a**p * law.loss(X, p=p).mean() for X in (test, train))
+                losses[a, alpha] = on_test, on_train
+        return self._result(losses)

@@ -69,7 +69,7 @@ def test_the_verdicts(ledger):
         *("Theorem 4(ii)", "Theorem 4(iii)", "Theorem 5(iii)", "Remark 8", "Lemma 9", "Lemma 20")
     }
     assert "not yet checked" not in named and "Theorem 22" in named["holds"]
-    assert named["not reproduced"] == {"Figure 1", "Figure 3"}
+    assert named["reproduced"] == {"Figure 1", "Figure 3"}
     assert ledger.loc["Figure 2", ["verdict", "checks"]].tolist() == ["reproduced in part", 9]
 
 

@@ -35,3 +35,24 @@ def test_signed_and_absolute_gaps_are_summarised_apart():
     columns = summarise(np.array([-3.0, -2.0, 1.0]), np.array([-3.0, -1.0, 50.0]))
     names = ("median", "abs_median", "trimmed_mean", "abs_trimmed_mean")
     assert [columns[name] for name in names] == [-2, 2, -2, 2]
+
+
+def test_trimming_by_the_loss_drops_a_huge_negative_gap():
+    gaps = np.append(np.ones(9), -1e6)
+    columns = summarise(gaps, gaps, losses=np.abs(gaps))
+    assert columns["loss_trimmed_mean"] == 1 and columns["trimmed_mean"] < -1e5
+    assert np.isnan(summarise(gaps, gaps, np.append(np.ones(9), np.nan))["loss_trimmed_mean"])
+
+
+def test_only_the_interval_trimmed_by_loss_covers_when_gaps_have_either_sign():
+    """A gap is a loss of tail index 1.1 times a share, which is negative one time in four."""
+    rng = np.random.default_rng(0)
+    losses = rng.random((2000, 300)) ** (-1 / 1.1)
+    gaps = losses * rng.uniform(-1, 3, losses.shape)
+    by_loss = stats.pareto(1.1).expect(ub=10 ** (1 / 1.1), conditional=True)
+    cut = np.quantile(gaps, 0.9)  # the mean below it is the whole mean, 11, less what is above
+    above = stats.uniform(0, 3).expect(lambda u: 11 * u * min(1, u / cut) ** 0.1) * 0.75
+    for keys, truth, sound in ((losses, by_loss, True), (gaps, (11 - above) / 0.9, False)):
+        intervals = map(trimmed_mean, gaps[:60], keys[:60])
+        covered = sum(low <= truth <= high for _, low, high in intervals)
+        assert (covered >= stats.binom.ppf(1e-4, 60, 0.95)) == sound

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import baselines
@@ -5,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import hoeffding
+from project import ROOT
 
 import heavystab as hs
 from heavystab.claims.figures import heavier_tails_help
@@ -12,7 +14,7 @@ from heavystab.experiments.best_tails import best_tails
 from heavystab.experiments.gaps import ExactGaps, SampledGaps, mean_losses
 from heavystab.experiments.synthetic import SyntheticStudy
 from heavystab.runs.manifest import caption, stored_results
-from heavystab.runs.store import Store
+from heavystab.runs.store import Store, key_of, spec_of
 from heavystab.runs.sweep import Workers
 
 SMALL = SyntheticStudy(
@@ -54,7 +56,7 @@ def test_sampled_gaps_have_the_law_of_the_papers_loop(a, alpha):
     fast = np.array([run.execute(None)["gaps"][0] for run in runs], dtype=float)
 
     rng = np.random.default_rng(1)
-    population = a * runs[0].everyone().astype(float)
+    population = a * runs[0].population_rows().astype(float)
     X = population[rng.integers(400, size=(len(runs), 12))]
     theta = np.zeros((len(runs), 4, 1))
     for _ in range(25):
@@ -76,8 +78,9 @@ def test_the_exact_gap_is_the_mean_over_simulated_iterates():
     assert abs(run.execute(None)["gaps"][0] - gaps.mean()) < 5 * gaps.std() / np.sqrt(len(gaps))
 
 
-def test_workers_order_and_a_grown_grid_change_no_bit(tmp_path):
-    small = replace(SMALL, dims=(100,), n=300)
+@pytest.mark.parametrize("loss", ["power", "squared"])
+def test_workers_order_and_a_grown_grid_change_no_bit(tmp_path, loss):
+    small = replace(SMALL, dims=(100,), n=300, loss=loss, repeats=6, mean_repeats=8)
     first = small.run(Store(tmp_path / "a"), workers=Workers(1))
     alphas = tuple(np.linspace(1.31, 1.99, 23).tolist())
     grown = replace(small, dims=(3, 100), ranges=(5, 2, 1), alphas=(2, *alphas, 1.3))
@@ -100,6 +103,8 @@ def test_a_setting_that_diverges_on_any_training_set_gets_no_number(tmp_path):
     assert 0 == results["diverged"][0] < results["diverged"][1] < results["diverged"][2] == 30
     numbers = results[["median", "q25", "abs_q75", "trimmed_mean", "exact_mean"]]
     assert numbers.notna().sum(axis=1).tolist() == [5, 0, 0]
+    numbers = results[["loss_trimmed_mean", "limit_mean", "pooled_median"]]
+    assert numbers.notna().sum(axis=1).tolist() == [3, 0, 0]
 
 
 def test_the_exact_mean_is_left_empty_where_the_expected_loss_is_infinite(tmp_path):
@@ -108,10 +113,10 @@ def test_the_exact_mean_is_left_empty_where_the_expected_loss_is_infinite(tmp_pa
     assert results["median"].notna().all()
 
 
-@pytest.mark.parametrize(("alpha", "pull"), [(1.02, 0.5), (1.5, 1.995), (1.05, 1.99)])
-def test_the_sampler_has_the_law_of_the_loop_that_it_is_timed_against(alpha, pull):
+@pytest.mark.parametrize(("alpha", "eta_l"), [(1.02, 0.5), (1.5, 1.995), (1.05, 1.99)])
+def test_the_sampler_has_the_law_of_the_loop_that_it_is_timed_against(alpha, eta_l):
     X = np.array([[1.0, 0.2], [0.1, 0.3], [-0.5, 0.1]])
-    X *= np.sqrt(pull / baselines.ETA / np.linalg.eigvalsh(X.T @ X / 3)[-1])
+    X *= np.sqrt(eta_l / baselines.ETA / np.linalg.eigvalsh(X.T @ X / 3)[-1])
     law = hs.HeavyTailedSGD(alpha, baselines.NOISE, baselines.ETA, baselines.STEPS).law(X)
     u = np.vstack([np.linalg.eigh(X.T @ X)[1].T, [1, 1]])
     u /= law.exponent(u)[:, None] ** (1 / alpha)
@@ -126,22 +131,96 @@ def test_a_cell_of_the_stored_results_is_reproduced(tmp_path):
     assert made["runs"] == {"converged": 80 * 500, "diverged": 0, "missing": 0}
     fresh = SyntheticStudy(dims=(100,), ranges=(8,), alphas=(1.5,)).run(Store(tmp_path))
     cell = stored.query("d == 100 and a == 8 and alpha == 1.5").reset_index(drop=True)
-    pd.testing.assert_frame_equal(fresh, cell, rtol=1e-4)
+    pd.testing.assert_frame_equal(fresh[cell.columns], cell, rtol=1e-4)
 
 
-def test_the_search_for_a_v_finds_one_where_there_is_one(tmp_path):
-    study = SyntheticStudy(dims=(100,), ranges=(80,), alphas=(1.2, 2), eta=0.001, exact_sets=0)
-    there = replace(study, population=10_000, mean_repeats=200).run(Store(tmp_path))
-    assert heavier_tails_help(there, "median").holds
+def test_the_search_for_a_v_finds_one_only_where_there_is_one():
+    stored = stored_results("synthetic_published")[0].query("d == 100")
+    helps = [heavier_tails_help(stored[stored["a"] == a], "median").holds for a in (1, 9)]
+    assert helps == [False, True]
 
 
-def test_the_maps_rescaled_gaps_equal_those_computed_directly(tmp_path):
-    study = replace(SMALL, dims=(20,), n=40, exact_sets=10)
-    best = best_tails(study, Store(tmp_path))
-    assert set(best["status"]) >= {"converged", "diverged"}
-    for row in best.query("status == 'converged'").iloc[[0, -1]].itertuples():
-        alphas = tuple(k / 10 for k in range(11, 21))
-        direct = replace(study, ranges=(row.a,), eta=row.eta, alphas=alphas)
-        gaps = direct.exact_gaps(Store(tmp_path))[0].mean(axis=0)
-        assert row.best_alpha == alphas[np.abs(gaps).argmin()]
-        assert row.gaussian_gap == pytest.approx(gaps[-1], rel=1e-6)
+def test_the_maps_rescaled_gaps_equal_those_computed_directly():
+    best = best_tails(SyntheticStudy(dims=(20,), n=40, p=1.2))
+    assert set(best["status"]) == {"converged", "diverged"}
+    converged = best.query("status == 'converged'")
+    assert converged["best_alpha"].nunique() > 2
+    for row in converged.iloc[::-20].itertuples():
+        alphas = np.linspace(1.2, 2, 11)[1:]
+        sgds = [hs.HeavyTailedSGD(alpha, 0.1, row.eta, 3000) for alpha in alphas]
+        gaps = [hs.limit_gap(sgd, 20, 40, row.a**2 / 12, p=1.2) for sgd in sgds]
+        assert row.best_alpha == pytest.approx(alphas[np.abs(gaps).argmin()])
+        assert row.gaussian_gap == pytest.approx(gaps[-1], rel=1e-9)
+
+
+def test_the_map_names_no_best_alpha_after_one_step():
+    best = best_tails(SyntheticStudy(steps=1))
+    assert set(best["status"]) == {"unresolved", "diverged"} and best["best_alpha"].isna().all()
+
+
+def test_the_squared_loss_is_half_the_power_loss_at_p_2():
+    power, squared = (
+        np.array(replace(SMALL, **loss).sample_here(5)) for loss in ({"p": 2}, {"loss": "squared"})
+    )
+    assert (np.abs(squared - power / 2) < 1e-6 * squared[1]).all()  # of the population loss
+
+
+def test_the_squared_loss_has_means_only_for_the_gaussian(tmp_path):
+    sizes = {"dims": 50, "n": 500, "population": 20_000, "exact_sets": 8, "repeats": 5}
+    results = hs.run_synthetic(loss="squared", ranges=2, alphas="1.9,2", out=tmp_path, **sizes)
+    heavy, gaussian = results.itertuples()
+    assert np.isnan([heavy.exact_mean, heavy.limit_mean]).all()
+    assert abs(gaussian.exact_mean - gaussian.limit_mean) < 5 * gaussian.exact_se
+    assert gaussian.limit_mean == pytest.approx(0.1**2 / 2 * 50 / 9, rel=0.01)  # but for the step
+    pd.testing.assert_frame_equal(results, pd.read_csv(tmp_path / "results.csv"))
+
+
+def test_records_without_losses_are_reused_and_leave_that_column_empty(tmp_path, capfd):
+    sizes = {"dims": 3, "population": 200, "n": 20, "ranges": 1, "exact_sets": 0, "repeats": 2}
+    out = shutil.copytree(ROOT / "tests/released/format1/records", tmp_path / "records").parent
+    before = {path: path.read_bytes() for path in out.glob("records/*.json")}
+    results = hs.run_synthetic(alphas=(1.5, 1.7, 2), out=out, **sizes)
+    assert results["median"].notna().all()
+    assert results["loss_trimmed_mean"].isna().tolist() == [True, False, True]
+    assert "In 2 rows loss_trimmed_mean is empty" in capfd.readouterr().err
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_the_loss_and_the_revision_are_in_a_runs_key_unless_at_their_defaults():
+    run = SampledGaps(**SET, repeat=0, cells=())
+    assert set(spec_of(run)) == {*SET, "repeat", "cells"}
+    assert (
+        len({key_of(r) for r in (run, replace(run, loss="squared"), replace(run, revision=2))}) == 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"repeats": 1e9}, "repeats must be at most 100,000"),
+        ({"exact_sets": 1e9}, "exact_sets must be at most 100,000"),
+        ({"dims": 100_000}, "dims must be at most 4,000"),
+        ({"steps": "1e30"}, "steps must be at most 1,000,000,000,000"),
+        ({"noise": 1e200}, r"noise must be between 1e-12 and 1e\+12"),
+        ({"eta": 1e-200}, "eta must be between 1e-12 and"),
+        ({"ranges": "1,1e200"}, "ranges must be between"),
+        ({"alphas": 0.01}, "alphas must be between 0.1 and 2"),
+        ({"p": 500}, "p must be between 0.01 and 10"),
+        ({"population": 1e8}, "population × the greatest of dims must be at most 1,000,000,000"),
+        ({"n": 1e7}, "n × the greatest of dims must be at most 100,000,000"),
+        ({"test_points": 1e7}, "test_points × the greatest of dims must be at most"),
+        ({"ranges": range(1, 100), "repeats": 1e5}, "alphas × repeats must be at most 20,000,000"),
+        ({"preset": "published", "p": 1}, "p must be left out with the squared loss"),
+        ({"loss": "square"}, "Did you mean squared?"),
+        ({"dim": 5}, "Did you mean dims?"),
+    ],
+)
+def test_a_setting_beyond_its_limit_is_refused_before_any_work(tmp_path, parameters, message):
+    with pytest.raises(ValueError, match=message):
+        hs.run_synthetic(out=tmp_path / "out", **parameters)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_loss_that_overflows_is_named():
+    with pytest.raises(ValueError, match=r"α = 0\.1 a loss is .* Raise the least of alphas"):
+        replace(SMALL, alphas=(0.1,), p=10, noise=1e12).sample_here(30)
