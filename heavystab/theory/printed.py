@@ -3,12 +3,16 @@
 They are here to be plotted and tested. For bounds to rely on, use ``heavystab.cf_bound`` and
 ``heavystab.stability_bound``. ``heavystab.ledger()`` says which of these hold.
 
-Where a formula is ambiguous it gets the reading most favourable to it: σ₁ + σ₂ is taken as
-abs(σ₁) + abs(σ₂), and Lemma 12's difference in absolute value.
+Each gets the reading most favourable to it: σ₁ + σ₂ is taken as abs(σ₁) + abs(σ₂). ``s`` is a
+:class:`Symbols`, and ``norm`` is ‖u‖: one number, or a flat array of them, and never the vector u.
 """
 
+import inspect
 import math
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -18,58 +22,33 @@ from scipy import special
 from heavystab import _checks
 from heavystab.theory.neighbours import Neighbours
 
-__all__ = [
-    "TABLE_1", "Symbols",
-    "corollary_11", "corollary_16", "equation_19", "equation_61", "equation_85",
-    "lemma_3", "lemma_7", "lemma_9", "lemma_10", "lemma_12", "lemma_13", "lemma_15", "lemma_17",
-    "lemma_19", "lemma_20", "lemma_21", "lemma_21_square", "levy_increment", "remark_8",
-    "remark_14", "remark_14_early", "remark_14_late", "remark_14_stability", "theorem_4_i",
-    "theorem_4_ii", "theorem_5_i", "theorem_5_ii", "theorem_5_iii", "theorem_5_threshold",
-    "theorem_6", "theorem_18_i", "theorem_18_ii", "theorem_18_threshold",
-]  # fmt: skip
-
 
 @dataclass(frozen=True)
 class Symbols:
-    """The numbers by which the paper describes a pair of neighbours.
+    """The numbers by which the paper describes a pair of neighbours."""
 
-    Attributes
-    ----------
-    n : int
-        The number of rows.
-    R : float
-        A bound on the norms of the test point and of the two rows that are swapped.
-    sigma : float
-        Half the spectral norm of xᵢxᵢᵀ - x̃ᵢx̃ᵢᵀ.
-    sigma_sum : float
-        The paper's σ₁ + σ₂, from the eigenvalues of that matrix.
-    sigma_min : float
-        The least eigenvalue of A and Â. It is also the σ² of Theorem 4.
-    first, first_hat : float
-        The sums of squares of the first column of X and X̂: in one dimension, ‖X‖² and ‖X̂‖².
-    """
-
-    n: int
-    R: float
-    sigma: float
-    sigma_sum: float
-    sigma_min: float
-    first: float
-    first_hat: float
+    n: int  #: The number of rows.
+    R: float  #: A bound on the norms of the test point and of the two rows that are swapped.
+    sigma: float  #: Half the spectral norm of xᵢxᵢᵀ - x̃ᵢx̃ᵢᵀ, as in the theorems' statements.
+    sigma_sum: float  #: The paper's σ₁ + σ₂, from the eigenvalues of that matrix.
+    sigma_min: float  #: The least eigenvalue of A and Â. It is also the σ² of Theorem 4.
+    first: float  #: The sum of squares of the first column of X: in one dimension, ‖X‖².
+    first_hat: float  #: The same for X̂.
+    d: int = 1  #: The number of columns.
 
     @classmethod
     def of(cls, X: ArrayLike, X_hat: ArrayLike, R: float | None = None) -> Self:
         """Measure two data sets. R defaults to the larger norm of the rows that are swapped."""
         pair = Neighbours.of(X, X_hat)
         pair.require_invertible("The printed bounds are undefined")
-        n, swapped = len(pair.X), (pair.X_hat != pair.X).any(axis=1)
+        (n, d), swapped = pair.X.shape, (pair.X_hat != pair.X).any(axis=1)
         if R is None:
             rows = np.vstack([pair.X[swapped], pair.X_hat[swapped]])
             R = float(np.linalg.norm(rows, axis=1).max(initial=0))
         sizes = n * np.abs(np.linalg.eigvalsh(pair.change))
-        squares = (float(data[:, 0] @ data[:, 0]) for data in (pair.X, pair.X_hat))
+        first, first_hat = (float(data[:, 0] @ data[:, 0]) for data in (pair.X, pair.X_hat))
         R = _checks.non_negative("R", R)
-        return cls(n, R, float(sizes.max()) / 2, float(sizes.sum()), pair.m, *squares)
+        return cls(n, R, float(sizes.max()) / 2, float(sizes.sum()), pair.m, first, first_hat, d)
 
 
 # Laws: Section 2 and Appendices A to C. These use plain SciPy, and none of the package's rule.
@@ -108,13 +87,7 @@ def remark_8(alpha: float, Sigma: ArrayLike, u: ArrayLike) -> float:
 
 
 def lemma_10(
-    alpha: float,
-    A: ArrayLike,
-    Sigma: ArrayLike,
-    u: ArrayLike,
-    eta: float,
-    k: int,
-    start: Any = None,
+    alpha: float, A: Any, Sigma: Any, u: Any, eta: float, k: int, start: Any = None
 ) -> complex:
     """The cf of the Euler scheme after k steps."""
     step, shrunk, G = np.eye(np.size(u)) - eta * np.asarray(A), np.asarray(u), 0.0
@@ -132,49 +105,47 @@ def corollary_11(alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike, eta
     return lemma_10(alpha, A, Sigma, u, eta, math.ceil(40 / (alpha * (1 - shrink))))
 
 
-# Bounds on |ψ(u) - ψ̂(u)|: Appendices D to G. ``norm`` is ‖u‖, a number or an array.
+# Bounds on |ψ(u) - ψ̂(u)|: Appendices D to G.
 
 
 def lemma_12(s: Symbols, alpha: float, norm: Any) -> Any:
-    """The bound in one dimension."""
+    """The bound in one dimension, with the absolute value that only its proof's last line has."""
     g = norm**alpha * s.n / (alpha * s.first)
     return s.sigma_sum / s.first_hat * g * np.exp(-g)
 
 
-def _lemma_13_slope(s: Symbols, alpha: float, norm: Any) -> Any:
-    return 2 * s.sigma_sum * norm**alpha / (s.n * alpha**2 * s.sigma_min**2)
+def _lemma_13_form(s: Symbols, alpha: float, norm: Any, front: float, inside: float) -> Any:
+    """Return Lemma 13's bound, with one more factor in front and one inside the exponential."""
+    g = norm**alpha / (alpha * s.sigma_min)
+    return 2 * s.sigma_sum / (s.n * alpha * s.sigma_min) * front * g * np.exp(-inside * g)
 
 
 def lemma_13(s: Symbols, alpha: float, norm: Any) -> Any:
     """The bound in d dimensions."""
-    return equation_85(s, alpha, norm, 1, 1)
+    return _lemma_13_form(s, alpha, norm, 1, 1)
 
 
 def remark_14(s: Symbols, alpha: float, norm: Any, t: float) -> Any:
     """The bound at time t."""
     tau = alpha * s.sigma_min * t
-    decay = np.exp(norm**alpha / (alpha * s.sigma_min) * math.expm1(-tau))
-    return _lemma_13_slope(s, alpha, norm) * special.gammainc(2, tau) * decay
+    return _lemma_13_form(s, alpha, norm, special.gammainc(2, tau), -math.expm1(-tau))
 
 
 def remark_14_late(s: Symbols, alpha: float, norm: Any) -> Any:
-    """Its first special case, for t of order 1/(α σ_min) or more."""
-    decay = np.exp(norm**alpha / (alpha * s.sigma_min) * math.expm1(-1))
-    return _lemma_13_slope(s, alpha, norm) * decay
+    """Remark 14's first special case, for t of order 1/(α σ_min) or more."""
+    return _lemma_13_form(s, alpha, norm, 1, 1 - 1 / math.e)
 
 
 def remark_14_early(s: Symbols, alpha: float, norm: Any, t: float) -> Any:
-    """Its second special case, for small t."""
-    return _lemma_13_slope(s, alpha, norm) * alpha * s.sigma_min * t * np.exp(-t * norm**alpha)
+    """Remark 14's second special case, for small t."""
+    return _lemma_13_form(s, alpha, norm, tau := alpha * s.sigma_min * t, tau)
 
 
 def lemma_15(s: Symbols, alpha: float, norm: Any, eta: float, k: float) -> Any:
     """The bound after k Euler steps."""
-    r = 1 - eta * s.sigma_min
+    r, U = 1 - eta * s.sigma_min, norm**alpha
     slope = eta**2 * s.sigma_sum / (s.n * r) * lemma_20(r**alpha, k)
-    return (
-        slope * norm**alpha * np.exp(-eta * (1 - r ** (k * alpha)) / (1 - r**alpha) * norm**alpha)
-    )
+    return slope * U * np.exp(-eta * (1 - r ** (k * alpha)) / (1 - r**alpha) * U)
 
 
 def corollary_16(s: Symbols, alpha: float, norm: Any, eta: float) -> Any:
@@ -185,14 +156,12 @@ def corollary_16(s: Symbols, alpha: float, norm: Any, eta: float) -> Any:
 def lemma_17(s: Symbols, alpha: float, norm: Any, lambda_min: float, lambda_max: float) -> Any:
     """The bound for a general Σ, as in the statement."""
     swap = alpha * s.sigma_min
-    decay = np.exp(-((lambda_min * norm) ** alpha) / swap**2)
-    return _lemma_13_slope(s, alpha, lambda_max * norm) * swap * decay
+    return _lemma_13_form(s, alpha, norm, lambda_max**alpha * swap, lambda_min**alpha / swap)
 
 
 def equation_85(s: Symbols, alpha: float, norm: Any, lambda_min: float, lambda_max: float) -> Any:
     """The bound for a general Σ, as at the end of Lemma 17's proof."""
-    decay = np.exp(-((lambda_min * norm) ** alpha) / (alpha * s.sigma_min))
-    return _lemma_13_slope(s, alpha, lambda_max * norm) * decay
+    return _lemma_13_form(s, alpha, norm, lambda_max**alpha, lambda_min**alpha)
 
 
 # Stability: Theorems 4, 5, 6 and 18.
@@ -224,7 +193,7 @@ def equation_61(s: Symbols, alpha: float, p: float) -> float:
 
 
 def theorem_5_i(s: Symbols) -> float:
-    """The bound in d dimensions at α = p = 2, as restated in Appendix E."""
+    """The bound in d dimensions at α = p = 2."""
     return 2 * s.R**2 * s.sigma / (math.pi * s.n * s.sigma_min**2)
 
 
@@ -235,12 +204,12 @@ def theorem_5_ii(s: Symbols, alpha: float, p: float) -> float:
 
 
 def theorem_5_iii(s: Symbols, alpha: float, p: float) -> float:
-    """The lower bound in its proof, for a change along the first axis. It too is negative."""
+    """The lower bound behind Theorem 5(iii), for a change along the first axis. It is negative."""
     return equation_61(s, alpha, p) / alpha
 
 
 def remark_14_stability(s: Symbols, alpha: float, p: float, t: float) -> float:
-    """The remark's last bound, on the stability at time t."""
+    """Remark 14's last bound, on the stability at time t."""
     return theorem_5_ii(s, alpha, p) * (alpha * s.sigma_min * t) ** (p / alpha)
 
 
@@ -260,7 +229,8 @@ def theorem_18_ii(
     s: Symbols, alpha: float, p: float, lambda_min: float, lambda_max: float
 ) -> float:
     """The bound c(α) for a general Σ."""
-    return lambda_min**p * (lambda_max / lambda_min) ** alpha * theorem_5_ii(s, alpha, p)
+    kappa = lambda_max / _checks.positive("lambda_min", lambda_min)
+    return lambda_min**p * kappa**alpha * theorem_5_ii(s, alpha, p)
 
 
 def equation_19(alpha0: float, p: float) -> float:
@@ -281,9 +251,6 @@ def theorem_18_threshold(alpha0: float, p: float, lambda_min: float, lambda_max:
     return theorem_5_threshold(alpha0, p) * (lambda_min / lambda_max) ** (alpha0**2)
 
 
-# Appendix H. These accept mpmath numbers too.
-
-
 TABLE_1 = {  # the parameters of FCN4, FCN6 and the CNN
     "mnist": (14_209_024, 22_597_632, 9_221_696),
     "cifar10": (18_894_848, 27_283_456, 9_222_848),
@@ -291,13 +258,18 @@ TABLE_1 = {  # the parameters of FCN4, FCN6 and the CNN
 }
 
 
+# Appendix H. These accept mpmath numbers too.
+
+
 def lemma_19(a: Any, b: Any, alpha: Any) -> Any:
-    """The bound on abs(a^α - b^α)."""
+    """The bound on abs(a^α - b^α). It takes an α above 2 as well, where it fails."""
     return abs(a - b) * (a ** (alpha - 1) + b ** (alpha - 1))
 
 
 def lemma_20(a: Any, k: float) -> Any:
     """The sum of j·aʲ over j < k. It is NaN at a = 1, where the formula is 0/0."""
+    if math.isinf(k) and a >= 1:
+        _checks.refuse("a", a, "below 1 for the infinite sum")
     if a == 1:
         return math.nan
     ends = 0 if math.isinf(k) else (k - 1) * a ** (k + 1) - k * a**k
@@ -306,9 +278,60 @@ def lemma_20(a: Any, k: float) -> Any:
 
 def lemma_21(p: float, u: Any) -> Any:
     """The Fourier transform of abs(θ)^p in one dimension, for p < 2."""
+    if p >= 2:
+        _checks.refuse("p", p, "below 2: lemma_21_square has the case p = 2")
     return 2 * math.gamma(p + 1) * math.cos((p + 1) * math.pi / 2) / abs(u) ** (p + 1)
 
 
 def lemma_21_square(u: Any) -> Any:
     """The factor in front of δ(u) in the transform of θ², in one dimension."""
     return 4 / u**2
+
+
+# A symbol means the same in every formula, so its name says how to check it.
+
+_CHECKS: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(["alpha", "alpha0"], _checks.tail_index),
+    **dict.fromkeys(["p", "eta", "lambda_max"], _checks.positive),
+    **dict.fromkeys(["duration", "lambda_min"], _checks.non_negative),
+    **dict.fromkeys(["A", "Sigma", "u", "a", "b", "norm"], _checks.array),
+    "t": lambda name, t: t == math.inf or _checks.non_negative(name, t),
+    "k": lambda name, k: k == math.inf or _checks.count(name, k),
+    "start": lambda name, start: start is None or _checks.array(name, start),
+    "s": lambda name, s: isinstance(s, Symbols) or _checks.refuse(name, s, "Symbols.of(X, X_hat)"),
+}
+
+
+def _checked(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a formula that checks its arguments first."""
+    signature = inspect.signature(formula)
+    checks = _CHECKS | ({"alpha": _checks.positive} if formula.__name__ == "lemma_19" else {})
+
+    @wraps(formula)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        given = signature.bind(*arguments, **keywords).arguments
+        for name, value in given.items():
+            checks[name](name, value)
+            if name in {"norm", "a", "b"} and np.any(np.less(value, 0)):
+                _checks.refuse(name, value, "a length or a size, so at least 0")
+        if given.get("lambda_min", 0) > given.get("lambda_max", 0):
+            _checks.refuse("lambda_min", given["lambda_min"], "at most lambda_max")
+        if "s" in given and given.get("eta", 0) * given["s"].sigma_min >= 1:
+            _checks.refuse("eta", given["eta"], f"below 1/sigma_min = {1 / given['s'].sigma_min:g}")
+        if np.ndim(given.get("norm", 0)):
+            norm = given["norm"] = np.asarray(given["norm"], dtype=float)
+            remedy = "for a vector u, pass np.linalg.norm(u, axis=-1)"
+            if norm.ndim > 1:
+                _checks.refuse("the shape of norm", norm.shape, f"flat ({remedy})")
+            if "s" in given and len(norm) == given["s"].d > 1:  # this could be either
+                warnings.warn(f"norm is read as {len(norm)} lengths: {remedy}", stacklevel=2)
+        return formula(**given)
+
+    return checked
+
+
+__all__ = ["TABLE_1", "Symbols"]
+for _name, _formula in list(globals().items()):
+    if inspect.isfunction(_formula) and _formula.__module__ == __name__ and _name[0] != "_":
+        globals()[_name] = _checked(_formula)
+        __all__ += [_name]
