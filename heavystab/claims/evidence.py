@@ -19,9 +19,8 @@ Check = Callable[[], Iterable[Evidence]]
 
 def at_most(case: str, exact: float, printed: float) -> Evidence:
     """Test an upper bound, allowing for the error in the exact value."""
-    return Evidence(
-        case, float(exact), float(printed), bool(exact <= printed + 1e-8 * abs(printed))
-    )
+    holds = bool(exact <= printed + 1e-8 * abs(printed))
+    return Evidence(case, float(exact), float(printed), holds)
 
 
 def at_least(case: str, exact: float, printed: float) -> Evidence:

@@ -1,6 +1,7 @@
 """The pairs of data sets on which the claims are tried."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,12 @@ FILLED: Pair = np.array([[1.0], [0.0]]), np.array([[1.0], [1.0]])
 STRETCHED: Pair = np.eye(2), np.diag([1.1, 1.0])
 STIFF: Pair = np.diag([1.0, 4.0]), np.diag([1.0, 5.0])
 TURNED: Pair = np.eye(2), np.array([[1.0, 0.0], [0.6, 0.8]])
+
+
+def describe(pair: Pair, **setting: Any) -> str:
+    """Spell out a case, so that a reader can compute it again."""
+    named = {"X": pair[0], "X̂": pair[1]} | setting
+    return ", ".join(f"{name} = {np.asarray(value).tolist()}" for name, value in named.items())
 
 
 def extremal(copies: int, d: int, radius: float = 1.0) -> Pair:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from heavystab import _checks
 from heavystab._checks import Array
+from heavystab.claims.lemmas import cf_gap
 from heavystab.theory.sgd import HeavyTailedSGD
 
 LEVEL = 0.999
@@ -47,12 +49,15 @@ class Estimate:
         )
 
 
-def _mean_and_margin(terms: Array, span: float) -> tuple[Array, Array]:
-    """Apply Maurer and Pontil's empirical Bernstein bound to both sides of every column."""
+def margin(terms: Array, span: float) -> Array:
+    """Return the margin of each column's mean, for terms that lie in a range of length ``span``.
+
+    It is Maurer and Pontil's empirical Bernstein bound, on both sides of all columns at once.
+    """
     size, columns = terms.shape
     log_odds = math.log(4 * columns / (1 - LEVEL))
-    margin = np.sqrt(2 * terms.var(axis=0, ddof=1) * log_odds / size)
-    return terms.mean(axis=0), margin + 7 * span * log_odds / (3 * (size - 1))
+    spread = np.sqrt(2 * terms.var(axis=0, ddof=1) * log_odds / size)
+    return spread + 7 * span * log_odds / (3 * (size - 1))
 
 
 def simulated_cf(
@@ -70,18 +75,12 @@ def simulated_cf(
     draws = scheme.simulate(X, start=start, size=_checks.count("size", size, least=2), rng=seed)
     rows, _ = _checks.points("u", u, draws.shape[1])
     exact, simulated = (each.law(X, start=start).cf(rows).real for each in (sgd, scheme))
-    return Estimate(*_mean_and_margin(np.cos(draws @ rows.T), 2), simulated - exact, exact)
+    terms = np.cos(draws @ rows.T)
+    return Estimate(terms.mean(axis=0), margin(terms, 2), simulated - exact, exact)
 
 
 def simulated_cf_gap(
-    sgd: HeavyTailedSGD,
-    X: ArrayLike,
-    X_hat: ArrayLike,
-    u: ArrayLike,
-    *,
-    size: int,
-    seed: int,
-    step: float | None = None,
+    sgd: HeavyTailedSGD, X: Any, X_hat: Any, u: Any, *, size: int, seed: int, step: Any = None
 ) -> Estimate:
     """Estimate |ψ - ψ̂| at each row of ``u``, driving both data sets with the same noise."""
     size = _checks.count("size", size, least=2)
@@ -91,8 +90,6 @@ def simulated_cf_gap(
     scheme = replace(schemes[0], horizon=max(each.horizon for each in schemes))
     draws, draws_hat = (scheme.simulate(data, size=size, rng=seed) for data in (X, X_hat))
     rows, _ = _checks.points("u", u, draws.shape[1])
-    mean, margin = _mean_and_margin(np.cos(draws @ rows.T) - np.cos(draws_hat @ rows.T), 4)
-    exact, simulated = (
-        np.abs(each.law(X).cf(rows) - each.law(X_hat).cf(rows)) for each in (sgd, scheme)
-    )
-    return Estimate(np.abs(mean), margin, simulated - exact, exact)
+    terms = np.cos(draws @ rows.T) - np.cos(draws_hat @ rows.T)
+    exact, simulated = (cf_gap(each, (X, X_hat), rows) for each in (sgd, scheme))
+    return Estimate(np.abs(terms.mean(axis=0)), margin(terms, 4), simulated - exact, exact)

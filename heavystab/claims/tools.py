@@ -16,32 +16,18 @@ def lemma_19() -> Iterator[Evidence]:
         with mp.workdps(40):
             a, index = mp.exp(log_ratio), mp.mpf(alpha)
             exact, bound = a**index - 1, printed.lemma_19(a, 1, index)
-        yield at_most(f"α = {alpha}", exact, bound)
+        yield at_most(f"a^α − 1 at log a = {log_ratio}, α = {alpha}", exact, bound)
 
 
-def _sums(bases: tuple[float, ...]) -> Iterator[Evidence]:
-    for base, k in product(bases, (10, 1, 2, 200)):
-        with mp.workdps(40):
-            a = mp.mpf(base)
-            exact, formula = mp.fsum(j * a**j for j in range(k)), printed.lemma_20(a, k)
-        yield equal(f"a = {base}, k = {k}", exact, formula, 1e-12 * (1 + exact))
-
-
-def lemma_20() -> Iterator[Evidence]:
-    """Finite sums on both sides of a = 1, and an infinite one."""
-    yield from _sums((0.1, 0.9, 1.001, 3))
-    series = mp.nsum(lambda j: j * mp.mpf(0.5) ** j, [0, mp.inf])
-    yield equal("a = 0.5, k = ∞", series, printed.lemma_20(0.5, mp.inf), 1e-12)
-
-
-def lemma_20_at_one() -> Iterator[Evidence]:
-    """The statement allows a = 1."""
-    return _sums((1,))
-
-
-def gaussian_moment(p: float) -> Any:
-    """Return E|θ|^p for a standard Gaussian, from its density."""
-    return 2 * mp.quad(lambda z: z**p * mp.npdf(z), [0, 1, 5, 40])
+def lemma_20(bases: tuple[float, ...] = (0.1, 0.9, 1.001, 3)) -> Iterator[Evidence]:
+    """Finite sums on both sides of a = 1, and infinite ones below it."""
+    for base in bases:
+        for k in (10, 1, 2, 200, mp.inf if base < 1 else 3):
+            with mp.workdps(40):
+                a = mp.mpf(base)
+                exact = mp.fsum(j * a**j for j in range(min(k, 1000)))  # 0.9¹⁰⁰⁰ is below 1e-45
+                formula = printed.lemma_20(a, k)
+            yield equal(f"the sum at a = {base}, k = {k}", exact, formula, 1e-12 * (1 + exact))
 
 
 def finite_part(p: float, exponent: Callable[[Any], Any]) -> Any:
@@ -57,14 +43,10 @@ def finite_part(p: float, exponent: Callable[[Any], Any]) -> Any:
     return mp.quad(per_log_u, [-3000, -300, -30, -5, 0, 2, 5, 60]) / mp.pi
 
 
-def printed_second_moment() -> Any:
-    """Return Lemma 21's value of Eθ² for a standard Gaussian, with the same subtraction."""
-    at_zero = mp.limit(lambda u: mp.expm1(-(u**2) / 2) * printed.lemma_21_square(u), 0)
-    return at_zero / (2 * mp.pi)
-
-
 def lemma_21() -> Iterator[Evidence]:
-    """Moments of a standard Gaussian, by the printed transform."""
-    for p in (1, 1.5, 1.9):
-        yield equal(f"p = {p}", gaussian_moment(p), finite_part(p, lambda u: u**2 / 2), 1e-9)
-    yield equal("p = 2, a standard Gaussian", gaussian_moment(2), printed_second_moment(), 1e-9)
+    """Moments of a standard Gaussian, from its density and by the printed transform."""
+    claimed = {p: finite_part(p, lambda u: u**2 / 2) for p in (1, 1.5, 1.9)}
+    at_zero = mp.limit(lambda u: mp.expm1(-(u**2) / 2) * printed.lemma_21_square(u), 0)
+    for p, moment in (claimed | {2: at_zero / (2 * mp.pi)}).items():
+        exact = 2 * mp.quad(lambda z, p=p: z**p * mp.npdf(z), [0, 1, 5, 40])
+        yield equal(f"E|θ|^{p} for a standard Gaussian", exact, moment, 1e-9)

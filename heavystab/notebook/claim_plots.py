@@ -26,17 +26,17 @@ def _bounds(ax: Axes, x: Any, exact: Array, printed: Any, corrected: Any) -> Non
             ax.fill_between(x, 0, 1, fails, transform=across, label="printed bound fails", **shade)
 
 
-def bound_panel(ax: Axes, x: Any, exact: Any, printed: Any, corrected: Any) -> Axes:
-    """Plot an exact quantity with both bounds, on a logarithmic axis."""
-    ax.plot(x, exact, color="black", label="exact")
+def bound_panel(
+    ax: Axes, x: Any, exact: Any, printed: Any, corrected: Any, label: str = "exact"
+) -> Axes:
+    """Plot a quantity with both bounds, on a logarithmic axis."""
+    ax.plot(x, exact, color="black", label=label)
     _bounds(ax, x, np.asarray(exact), printed, corrected)
     ax.set_yscale("log")
     return ax
 
 
-def lemma_panel(
-    ax: Axes, norms: Array, estimate: Estimate, printed: Array, corrected: Array
-) -> Axes:
+def lemma_panel(ax: Axes, norms: Array, estimate: Estimate, printed: Any, corrected: Any) -> Axes:
     """Plot |ψ - ψ̂|, simulated and exact, with both bounds, and print what the simulation says."""
     simulation(ax, norms, estimate)
     _bounds(ax, norms, estimate.exact, printed, corrected)
@@ -53,13 +53,10 @@ def lemma_panel(
 
 def legend_below(ax: Axes) -> None:
     """Put one legend for all panels under the figure."""
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    entries = {
-        label: handle
-        for panel in figure.axes
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
+    figure: Any = ax.get_figure(root=True)
+    entries: dict[str, Any] = {}
+    for handles, labels in map(Axes.get_legend_handles_labels, figure.axes):
+        entries |= dict(zip(labels, handles, strict=True))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=3)
 
 
@@ -67,7 +64,7 @@ def evidence(*checks: Check, only_failures: bool = False, digits: int = 4) -> No
     """Run checks from the ledger, and display their comparisons."""
     found = [each for check in checks for each in check() if not (only_failures and each.holds)]
     rows = [
-        {"case": each.case, "true": each.exact, "printed": each.printed}
+        {"case": each.case, "computed": each.exact, "claimed": each.printed}
         | {"result": "agrees" if each.holds else "**fails**"}
         for each in found
     ]
