@@ -13,7 +13,8 @@
 #
 # *How stable is the algorithm with a single feature, and which $\alpha$ is best?* This chapter
 # covers Appendix D of the paper: Lemma 12 and Theorem 4. The theorem's main bound holds and is
-# sharp. The lemma, and the theorem's Gaussian case, need repairs. It runs in about ten seconds.
+# sharp. The lemma lacks a hypothesis, and the theorem's Gaussian case needs another constant. It
+# runs in about ten seconds.
 #
 # In one dimension everything is explicit, so we can see exactly what each inequality gives away.
 # $A$ is the number $\lambda = \|X\|^2/n$, and $\hat\lambda$ is the neighbour's. Write $m$ and $L$
@@ -25,18 +26,13 @@
 # $$
 
 # %% tags=["hide-input"]
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
+from scipy.special import digamma
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab import printed
-from heavystab.claims import examples, lemmas, theorems
-from heavystab.claims.montecarlo import simulated_cf_gap
-from heavystab.claims.truncation import predicted_growth, truncated_loss
-from heavystab.notebook import explorers
-from heavystab.notebook.claim_plots import bound_panel, evidence, legend_below, lemma_panel
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -48,25 +44,29 @@ seed = 0
 # %% tags=["hide-input"]
 alpha, samples, seed = parameters.read(globals()).values()
 nb.require_finite_loss(alpha)
-sgd = hs.HeavyTailedSGD(alpha)
 
 # %% [markdown]
 # ## Lemma 12
 #
-# <div class="alert alert-warning">
+# <div class="alert alert-info">
 #
-# **Lemma 12, as printed**
+# **Lemma 12, with its missing hypothesis**
+#
+# If $\|X\| \ge \|\hat X\|$, then
 #
 # $$
-# |\psi(u) - \hat\psi(u)| \le \frac{x_i^2 - \tilde x_i^2}{\|\hat X\|^2}\;G(u)\,e^{-G(u)} .
+# \begin{aligned}
+# &|\psi(u) - \hat\psi(u)| \\
+# &\quad\le \frac{x_i^2 - \tilde x_i^2}{\|\hat X\|^2}\;G(u)\,e^{-G(u)} .
+# \end{aligned}
 # $$
 #
 # </div>
 #
-# We read the numerator as an absolute value. The proof factors out $e^{-G}$, and then uses
-# $|1 - e^{z}| \le |z|$ for $z = G - \hat G$. That is true only for $z \le 0$. So the lemma holds
-# if $\|X\| \ge \|\hat X\|$, and fails otherwise. The safe form of the step is the mean value
-# theorem,
+# The paper does not state the hypothesis (page 23). Without it the right side is negative. The last
+# line of the proof puts the numerator in absolute value, and so claims both orders. But the proof
+# factors out $e^{-G}$, and then uses $|1 - e^{z}| \le |z|$ for $z = G - \hat G$, which is true only
+# for $z \le 0$. The safe form of that step is the mean value theorem,
 #
 # $$
 # |e^{-a} - e^{-b}| \le |a - b|\;e^{-\min(a, b)} ,
@@ -76,7 +76,7 @@ sgd = hs.HeavyTailedSGD(alpha)
 #
 # <div class="alert alert-success">
 #
-# **Lemma 12, corrected**
+# **Lemma 12, for either order**
 #
 # With $g = |u|^\alpha / (\alpha L)$, the smaller of $G(u)$ and $\hat G(u)$,
 #
@@ -86,32 +86,120 @@ sgd = hs.HeavyTailedSGD(alpha)
 #
 # </div>
 #
-# **Proof.** $|G - \hat G| = \frac{|u|^\alpha}{\alpha}\left(\frac1m - \frac1L\right) =
-# \frac{\delta}{m}\,g$. Now use the mean value theorem. ∎
+# **Proof.** Subtracting gives $|G - \hat G| = g\,\delta/m$. Now use the mean value theorem. ∎
 #
-# The smallest example has one row: $X = (1)$ and $\hat X = (2)$. We simulate both SDEs with the
-# same noise, and expect the points to rise above the printed bound.
+# Here are both bounds, and the smallest pair of data sets: one row, which changes from 1 to 2. That
+# is the order which the lemma must exclude, so by the *printed bound* we mean the proof's last
+# line. Change any of these, and run the chapter again.
 
 # %%
-X, X_hat = examples.DOUBLED
+X, X_hat = np.array([1.0]), np.array([2.0])
 u = np.linspace(0.1, 7, 36)
-estimate = simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed, step=0.01)
-as_printed = printed.lemma_12(printed.Symbols.of(X, X_hat), alpha, u)
 
-fig, ax = nb.figure(height=4)
-legend_below(lemma_panel(ax, u, estimate, as_printed, hs.cf_bound(sgd, X, X_hat, u)))
-nb.show(fig, "The simulated difference is above Lemma 12's printed bound and below the repair.")
+
+def printed_bound(X: np.ndarray, X_hat: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Lemma 12 as in the last line of its proof, with the absolute value."""
+    G = abs(u) ** alpha / (alpha * np.mean(X**2))
+    return abs(X @ X - X_hat @ X_hat) / (X_hat @ X_hat) * G * np.exp(-G)
+
+
+def corrected_bound(X: np.ndarray, X_hat: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Lemma 12 for either order."""
+    m, L = sorted([np.mean(X**2), np.mean(X_hat**2)])
+    g = abs(u) ** alpha / (alpha * L)
+    return (L - m) / m * g * np.exp(-g)
+
+
+sde, symbols = hs.HeavyTailedSGD(alpha), hs.printed.Symbols.of(X, X_hat)
+ours = printed_bound(X, X_hat, u), corrected_bound(X, X_hat, u)
+library = hs.printed.lemma_12(symbols, alpha, u), hs.cf_bound(sde, X, X_hat, u)
+print("Same as the library:", np.allclose(ours, library))
 
 # %% [markdown]
-# They do, by far more than the band and the step bias. Where a bound is closer to the simulation
-# than those two errors, the count says *inconclusive*. A simulation can refute a bound but never
-# prove one: for the corrected bound we rely on the proof. Here is one exact counterexample, at
-# $\alpha = 1.5$.
+# ### Lemma 12 by simulation
+#
+# We run the SDE on each data set, in small steps, until it has forgotten its start. Both runs get
+# the same kicks, so most of the sampling error cancels in their difference. The law is symmetric,
+# so $\psi(u)$ is the mean of $\cos u\theta$.
 
 # %%
-evidence(lemmas.lemma_12)
+eta, steps = 0.01, 600
+
+
+def simulate(X: np.ndarray, chains: int) -> np.ndarray:
+    """The last iterate of each chain. Every call uses the same kicks."""
+    rng, theta = np.random.default_rng(seed), np.zeros(chains)
+    for _ in range(steps):
+        kick = hs.sample_stable(alpha, chains, rng=rng)
+        theta = theta - eta * np.mean(X**2) * theta + eta ** (1 / alpha) * kick
+    return theta
+
+
+def cosines(theta: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """A row for each chain and a column for each u. A column's mean is the Monte Carlo ψ(u)."""
+    return np.cos(np.outer(theta, u))
+
+
+waves, waves_hat = cosines(simulate(X, samples), u), cosines(simulate(X_hat, samples), u)
+psi, psi_hat = waves.mean(axis=0), waves_hat.mean(axis=0)
+
+euler = hs.HeavyTailedSGD(alpha, eta=eta, horizon=steps)
+library = euler.simulate(X, size=5, rng=seed).ravel()
+print("Same as the library:", np.allclose(simulate(X, 5), library))
 
 # %% [markdown]
+# The simulation has two errors. Sampling gives it a margin, which holds at all frequencies at once
+# with probability 99.9%. And the finite steps give it a bias, which we know exactly, because we
+# know the law of the scheme that we ran. We expect the difference to rise above the printed bound
+# by more than both.
+
+
+# %%
+def exact_gap(sgd: hs.HeavyTailedSGD, u: np.ndarray) -> np.ndarray:
+    """|ψ(u) − ψ̂(u)|, from the exact laws."""
+    return abs(sgd.law(X).cf(u) - sgd.law(X_hat).cf(u))
+
+
+estimate = nb.montecarlo.Estimate(
+    value=abs(psi - psi_hat),
+    margin=nb.montecarlo.margin(waves - waves_hat, span=4),
+    bias=exact_gap(euler, u) - exact_gap(sde, u),
+    exact=exact_gap(sde, u),
+)
+bounds = printed_bound(X, X_hat, u), corrected_bound(X, X_hat, u)
+
+# %% tags=["hide-input"]
+fig, (left, right) = nb.figure(2, height=4)
+for data, simulated, color, name in ((X, psi, "C0", "ψ"), (X_hat, psi_hat, "C3", r"$\hat\psi$")):
+    left.plot(u, sde.law(data).cf(u).real, color=color, label=name)
+    left.plot(u, simulated, "o", color=color, markersize=3)
+left.set(xlabel="‖u‖", ylabel="characteristic function")
+nb.claim_plots.legend_below(nb.claim_plots.lemma_panel(right, u, estimate, *bounds))
+nb.show(fig, "The two simulated laws, and their difference, which is above the printed bound.")
+
+# %% [markdown]
+# On the left, the points lie on the two exact curves. On the right, their difference is above the
+# printed bound and below the corrected one. Where a bound is closer to the simulation than the two
+# errors, the count says *inconclusive*. A simulation can refute a bound but never prove one: for
+# the corrected bound we rely on the proof.
+#
+# Exchange the names of the two data sets, and the printed bound becomes the corrected one. At
+# $u = 1$:
+
+# %%
+nb.table(
+    {
+        "X, X̂": f"{first.tolist()}, {second.tolist()}",
+        "|ψ − ψ̂|": exact_gap(sde, 1),
+        "printed bound": printed_bound(first, second, 1),
+        "corrected bound": corrected_bound(first, second, 1),
+    }
+    for first, second in ((X, X_hat), (X_hat, X))
+)
+
+# %% [markdown]
+# Theorem 4 may name them in either order, so it loses nothing.
+#
 # ## Theorem 4(ii)
 #
 # The paper integrates Lemma 12 against the Fourier transform of the loss. We can skip the lemma,
@@ -125,8 +213,10 @@ evidence(lemmas.lemma_12)
 # Let $1 \le p < \alpha$. Over test points with $|x| \le R$, the greatest change in loss is
 #
 # $$
-# C R^p \left[(\alpha m)^{-q} - (\alpha(m + \delta))^{-q}\right]
-# \;\le\; B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} .
+# \begin{aligned}
+# &C R^p \left[(\alpha m)^{-q} - (\alpha(m + \delta))^{-q}\right] \\
+# &\quad\le B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} .
+# \end{aligned}
 # $$
 #
 # If both swapped rows are at most $R$ in size, and $m \ge \sigma^2$, then $B$ is at most the
@@ -145,16 +235,46 @@ evidence(lemmas.lemma_12)
 # So the theorem survives its lemma, constant and all. We use the letter $B$ throughout the
 # appendices: every later bound is a multiple of it.
 #
-# One detail does change. In this paragraph $\delta_1$ and $\delta_2$ are probabilities, and
-# unrelated to $\delta$. The paper assumes $|x| \le R$ only with probability $1 - \delta_1$, and
-# the bound on the variance with probability $1 - \delta_2$. It then claims the result with
-# probability $1 - \delta_1 - 2\delta_2$. But three points must be small: the test point and both
-# swapped rows. The union bound gives $1 - 3\delta_1 - 2\delta_2$. For an example take $n = R = 1$,
-# and a row that is 10 with probability 0.1 and otherwise 1. Then $\delta_1 = 0.1$ and
-# $\delta_2 = 0$, but the bound fails whenever the two swapped rows differ:
+# Here are the two ends of that chain of inequalities, as code.
+
 
 # %%
-evidence(theorems.theorem_4_probability)
+def change(m: float, L: float, alpha: float, p: float = 1, R: float = 1) -> float:
+    """The exact change in loss at |x| = R, when λ moves between m and L."""
+    q = p / alpha
+    return hs.abs_moment(p, alpha) * R**p * ((alpha * m) ** -q - (alpha * L) ** -q)
+
+
+def c(alpha: float, variance: float, n: int, p: float = 1, R: float = 1) -> float:
+    """Theorem 4(ii)'s bound, with σ² as the variance."""
+    q = p / alpha
+    return hs.abs_moment(p, alpha) * q * R ** (p + 2) / (variance * n) * (alpha * variance) ** -q
+
+
+ours = change(1, 4, alpha, R=2), c(alpha, variance=1, n=1, R=2)
+symbols = hs.printed.Symbols.of([1], [2])
+library = hs.stability(sde, [1], [2], radius=2), hs.printed.theorem_4_ii(symbols, alpha, p=1)
+print("Same as the library:", np.allclose(ours, library))
+
+# %% [markdown]
+# ### The chance that it holds
+#
+# The proof takes for granted that both swapped rows are at most $R$ in size. The statement assumes
+# less: a point exceeds $R$ with probability $\delta_1$, and $\lambda \le \sigma^2$ with probability
+# $\delta_2$. (These two are unrelated to $\delta$.) It then claims the bound with probability
+# $1 - \delta_1 - 2\delta_2$. But three points must be small: the test point and both swapped rows.
+# The union bound gives $1 - 3\delta_1 - 2\delta_2$.
+#
+# For an example take $n = R = 1$, and a row that is 10 with probability 0.1 and otherwise 1. Then
+# $\delta_1 = 0.1$. With $\sigma^2 = 0.99$, just below the least $\lambda$, we have $\delta_2 = 0$.
+# The bound fails whenever the two swapped rows differ.
+
+# %%
+chance, bound = {1: 0.9, 10: 0.1}, c(alpha, variance=0.99, n=1)
+failing = [(a, b) for a, b in product(chance, repeat=2) if abs(change(a**2, b**2, alpha)) > bound]
+print(f"c(α) = {bound:.3f}, and rows that differ give a change of {change(1, 100, alpha):.3f}")
+print(f"It fails with chance {sum(chance[a] * chance[b] for a, b in failing):.2f}", end=", ")
+print(f"where the theorem allows {chance[10]}")
 
 # %% [markdown]
 # ## Theorem 4(iii)
@@ -173,13 +293,20 @@ evidence(theorems.theorem_4_probability)
 # $\delta$ times its slope at the far end, $L$. That slope is $(m/L)^{1+q}$ times the one at $m$,
 # and $m/L = 1 - 1/n$. ∎
 #
-# The paper's own lower bound, equation 61, has the factor $\cos((p+1)\pi/2)$, which is negative,
-# so it says nothing. With the sign mended it reads
-# $C\,q\,R^p\,(\delta/\hat\lambda)\,(\alpha\lambda)^{-q}$. That is too large, unless $\hat\lambda$
-# is replaced by $L$:
+# We call this the *extremal pair*. The paper's own lower bound, equation 61, has the factor
+# $\cos((p+1)\pi/2)$, which is negative, so it says nothing. With the sign mended it reads
+#
+# $$
+# C\,q\,R^p\,\frac{\delta}{\hat\lambda}\,(\alpha\lambda)^{-q} .
+# $$
+#
+# That is too large, unless the $\hat\lambda$ is replaced by $L$. We try it on $X = (2)$ and
+# $\hat X = (1)$, at $p = R = 1$.
 
 # %%
-evidence(theorems.equation_61)
+lam, lam_hat, q = 4, 1, 1 / alpha
+mended = hs.abs_moment(1, alpha) * q * (lam - lam_hat) / lam_hat * (alpha * lam) ** -q
+print(f"The change is {change(lam_hat, lam, alpha):.3f}. The mended lower bound is {mended:.3f}.")
 
 # %% [markdown]
 # On the extremal pair, we plot the exact stability against $n$, and then as $p$ approaches
@@ -188,23 +315,27 @@ evidence(theorems.equation_61)
 
 
 # %%
-def three_ways(copies: int, p: float) -> tuple[float, float, float]:
-    """The exact stability, the printed bound and the corrected bound."""
-    pair = examples.extremal(copies, d=1)
-    as_printed = printed.theorem_4_ii(printed.Symbols.of(*pair), alpha, p)
-    return hs.stability(sgd, *pair, p), as_printed, hs.stability_bound(sgd, *pair, p)
+def three_ways(n: int, p: float) -> tuple[float, float, float]:
+    """The exact stability, the printed bound and the corrected bound, on the extremal pair."""
+    ones, holed = np.ones(n), np.append(np.ones(n - 1), 0)
+    m = np.mean(holed**2)
+    return change(m, 1, alpha, p), c(alpha, m, n, p), hs.stability_bound(sde, ones, holed, p)
 
 
-sizes, margins = 2 ** np.arange(1, 11), (alpha - 1) * np.geomspace(1, 1e-3, 20)
+sizes, distances = 2 ** np.arange(1, 11), (alpha - 1) * np.geomspace(1, 1e-3, 20)
 by_n = np.transpose([three_ways(n, 1) for n in sizes])
-by_p = np.transpose([three_ways(4, max(alpha - margin, 1)) for margin in margins])
-fig, (left, right) = nb.figure(2)
-bound_panel(left, sizes, *by_n).set(xscale="log", xlabel="n", ylabel="stability", title="p = 1")
-bound_panel(right, margins, *by_p).set(xscale="log", xlabel="α − p", title="n = 4")
-legend_below(left)
-nb.show(fig, "Stability falls like 1/n, and grows like 1/(α − p) as p approaches α.")
+by_p = np.transpose([three_ways(4, max(alpha - distance, 1)) for distance in distances])
 print(f"At n = 1024 the rate is n^{np.log2(by_n[0, -1] / by_n[0, -2]):.2f}", end=", ")
 print(f"and exact / printed is {by_n[0, -1] / by_n[1, -1]:.3f}")
+
+# %% tags=["hide-input"]
+fig, (left, right) = nb.figure(2)
+nb.claim_plots.bound_panel(left, sizes, *by_n).set(xlabel="n", title="p = 1")
+nb.claim_plots.bound_panel(right, distances, *by_p).set(xlabel="α − p", title="n = 4")
+for ax in (left, right):
+    ax.set(xscale="log", ylabel="stability")
+nb.claim_plots.legend_below(left)
+nb.show(fig, "Stability falls like 1/n, and grows like 1/(α − p) as p approaches α.")
 
 # %% [markdown]
 # Stability falls like $1/n$. For $\alpha < 2$ it blows up like $1/(\alpha - p)$, from the pole of
@@ -225,8 +356,11 @@ print(f"and exact / printed is {by_n[0, -1] / by_n[1, -1]:.3f}")
 # $T \to \infty$, the change in $\mathbb{E}\min(|\theta x|^p, T)$ grows like
 #
 # $$
-# K\,(G - \hat G)\log T \quad \text{if } p = \alpha,
-# \qquad K\,(G - \hat G)\,\frac{T^{1 - \alpha/p}}{1 - \alpha/p} \quad \text{if } p > \alpha ,
+# K\,(G - \hat G)\cdot
+# \begin{cases}
+# \log T & \text{if } p = \alpha, \\
+# \frac{T^{1 - \alpha/p}}{1 - \alpha/p} & \text{if } p > \alpha ,
+# \end{cases}
 # $$
 #
 # with $G$ and $\hat G$ taken at $x$. So it diverges, unless $G = \hat G$.
@@ -241,17 +375,23 @@ print(f"and exact / printed is {by_n[0, -1] / by_n[1, -1]:.3f}")
 # from the law itself, not from its tail. The dotted predictions should match it for large $T$.
 
 # %%
-heavy = min(alpha, 1.95)
-G, G_hat = (hs.HeavyTailedSGD(heavy).law(data).exponent(1) for data in (X, X_hat))
-levels = np.geomspace(2, 1e8, 40)
+heavy, levels = min(alpha, 1.95), np.geomspace(2, 1e8, 40)
+G, G_hat = 1 / heavy, 1 / (4 * heavy)  # at x = 1, for X = (1) and X̂ = (2)
+curves = {}
+for p in (1, heavy, 2):
+    loss, loss_hat = (nb.truncation.truncated_loss(p, heavy, each, levels) for each in (G, G_hat))
+    if p < heavy:
+        predicted = np.full_like(levels, change(1, 4, heavy, p))
+    else:
+        predicted = (G - G_hat) * nb.truncation.predicted_growth(p, heavy, levels)
+    curves[p] = loss - loss_hat, predicted
+    print(f"p = {p:g}, T = 1e8: {curves[p][0][-1]:.4g}, predicted {predicted[-1]:.4g}")
+
+# %% tags=["hide-input"]
 fig, ax = nb.figure()
-for color, p in (("C0", 1), ("C2", heavy), ("C1", 2)):
-    change = truncated_loss(p, heavy, G, levels) - truncated_loss(p, heavy, G_hat, levels)
-    ax.loglog(levels, change, color=color, label=f"p = {p:g}")
-    limit = hs.stability(hs.HeavyTailedSGD(heavy), X, X_hat, p) * np.ones_like(levels)
-    predicted = limit if p < heavy else (G - G_hat) * predicted_growth(p, heavy, levels)
+for color, (p, (truncated, predicted)) in zip(("C0", "C2", "C1"), curves.items(), strict=True):
+    ax.loglog(levels, truncated, color=color, label=f"p = {p:g}")
     ax.loglog(levels, predicted, ":", color=color)
-    print(f"p = {p:g}, T = 1e8: {change[-1]:.4g}, predicted {predicted[-1]:.4g}")
 ax.set(xlabel="cut-off T", ylabel="change in truncated loss", title=f"α = {heavy:g}")
 ax.legend()
 nb.show(fig, "The truncated change levels off for p = 1, and keeps growing from p = α on.")
@@ -260,7 +400,9 @@ nb.show(fig, "The truncated change levels off for p = 1, and keeps growing from 
 # Below $\alpha$ the change levels off at the stability. At $p = \alpha$ it grows like a logarithm,
 # a constant away from its prediction, and above $\alpha$ like a power.
 #
-# That leaves the Gaussian case, where the squared loss is finite.
+# ### The Gaussian case
+#
+# That leaves the Gaussian, for which the squared loss is finite.
 #
 # <div class="alert alert-warning">
 #
@@ -281,23 +423,42 @@ nb.show(fig, "The truncated change levels off for p = 1, and keeps growing from 
 # **Proof.** $\theta$ is Gaussian with variance $1/\lambda$. So the change is
 # $x^2\,(1/m - 1/L) = x^2\delta/(mL)$. ∎
 #
-# The stray $\pi$ comes from [Lemma 21](appendix_h_useful_results.ipynb#lemma-21). The first two
-# rows below confirm the divergence, and the last is the counterexample.
+# The stray $\pi$ is the net effect of two slips. Page 24 takes the Fourier transform of the loss to
+# be $-2x^2\delta(u)/u^2$, with Dirac's $\delta$, which is
+# [too small by $2\pi$](appendix_h_useful_results.ipynb#the-case-p--2). Page 25 then drops a factor
+# $1/\alpha = 1/2$. For a counterexample take $X = (1, 0)$ and $\hat X = (1, 1)$, at $R = 1$.
 
 # %%
-evidence(theorems.theorem_4_i)
+n, m, L = 2, 0.5, 1.0
+print(f"The change is {change(m, L, alpha=2, p=2):.3f}.")
+print(f"Printed bound {1 / (np.pi * m**2 * n):.3f}, corrected bound {(L - m) / m**2:.3f}")
 
 # %% [markdown]
 # ## The threshold
 #
-# Now the paper's main question: when does $c(\alpha)$ fall as the tails get heavier? Its
-# dependence on $\alpha$ is $\alpha^{-1}(\alpha\sigma^2)^{-q}\,\Gamma(1 - q)$. With $\varphi$ for
-# the digamma function,
+# Now the paper's main question: do heavier tails make the algorithm more stable? Its answer rests
+# on $c(\alpha)$, the bound of [Theorem 4(ii)](appendix_d_one_dimension.ipynb#theorem-4ii) on how
+# far one training row can move the loss $|\theta x|^p$ under the stationary law. The bound depends
+# on the data through $\sigma^2$, a floor under the mean square of the rows, which we call their
+# *variance*.
+#
+# The slider shows $c(\alpha)$ at $p = 1$, with the exact change when one of twenty equal rows is
+# replaced by zero. The dot marks the best $\alpha$. Find the variance at which it leaves the right
+# edge.
+
+# %% tags=["hide-input", "nbval-ignore-output"]
+nb.explorers.variance()
+
+# %% [markdown]
+# It does so just above 70. To see why, write $q = p/\alpha$. The part of $c$ that depends on
+# $\alpha$ is $\alpha^{-1}(\alpha\sigma^2)^{-q}\,\Gamma(1 - q)$. With $\varphi$ for the digamma
+# function,
 #
 # $$
-# \frac{d \log c}{d\alpha} = \frac{p}{\alpha^2}
-# \left[\log\sigma^2 + \log\alpha - 1 - \frac{\alpha}{p}
-# + \varphi\left(1 - \frac{p}{\alpha}\right)\right].
+# \begin{aligned}
+# \frac{d \log c}{d\alpha} = \frac{p}{\alpha^2}\Big[&\log\sigma^2 + \log\alpha - 1 \\
+# &- \frac{\alpha}{p} + \varphi(1 - q)\Big].
+# \end{aligned}
 # $$
 #
 # The bracket rises with $\alpha$: its derivative is $\left(q - 1 + q^2\varphi'(1 - q)\right)/p$,
@@ -311,8 +472,10 @@ evidence(theorems.theorem_4_i)
 # Let $p < \alpha_0 < 2$. The bound $c(\alpha)$ rises on $[\alpha_0, 2)$ if and only if
 #
 # $$
-# \sigma^2 \ge \exp\left(1 + \frac{\alpha_0}{p} - \log\alpha_0
-# - \varphi\left(1 - \frac{p}{\alpha_0}\right)\right).
+# \begin{aligned}
+# \log\sigma^2 \ge{}& 1 + \frac{\alpha_0}{p} - \log\alpha_0 \\
+# &- \varphi\left(1 - \frac{p}{\alpha_0}\right).
+# \end{aligned}
 # $$
 #
 # The paper's equation 19 has $2/p$ in place of $\alpha_0/p$. That is sufficient, but not
@@ -320,44 +483,48 @@ evidence(theorems.theorem_4_i)
 #
 # </div>
 #
-# We scale the extremal pair to four variances. Triangles mark the $\alpha_0$ whose exact threshold
-# is that variance.
+# At the threshold for $\alpha_0$, a search for the least $c$ should find $\alpha_0$ again.
+
 
 # %%
-indices, pair = np.linspace(1.08, 2, 47), examples.extremal(20, d=1)
-fig, ax = nb.figure(height=3.8)
-for color, variance in zip(("C0", "C1", "C2", "C3"), (10, 100, 1000, 10_000), strict=True):
-    scaled = [np.sqrt(variance * 20 / 19) * data for data in pair]
-    s = replace(printed.Symbols.of(*scaled), sigma_min=variance)
-    c = np.array([printed.theorem_4_ii(s, index, 1) for index in indices])
-    exact = [hs.stability(hs.HeavyTailedSGD(index), *scaled, radius=s.R) for index in indices]
-    best = hs.best_alpha(lambda index, s=s: printed.theorem_4_ii(s, index, 1))
-    ax.semilogy(indices, exact, color=color, label=f"σ² = {variance:,}")
-    ax.semilogy(indices, c, "--", color=color)
-    ax.plot(best, printed.theorem_4_ii(s, best, 1), "v", color=color, markersize=8)
-    print(f"σ² = {variance:,}: c(α) is least at α = {best:.3f}")
-ax.set(xlabel="α", ylabel="exact stability (solid) and c(α) (dashed)")
-ax.legend()
-nb.show(fig, "The larger the variance, the further left the minimum of the bound lies.")
+def threshold(alpha0: float, p: float = 1) -> float:
+    """The variance at which c(α) turns at α₀."""
+    return np.exp(1 + alpha0 / p - np.log(alpha0) - digamma(1 - p / alpha0))
+
+
+print("Same as the library:", np.allclose(threshold(1.5), hs.variance_threshold(1.5)))
 nb.table(
-    {"α₀": a, "exact threshold": hs.variance_threshold(a), "equation 19": printed.equation_19(a, 1)}
-    for a in (1.3, 1.5, 1.8, 2.0)
+    {
+        "α₀": alpha0,
+        "exact threshold": round(threshold(alpha0)),
+        "c is then least at": hs.best_alpha(lambda a, a0=alpha0: c(a, threshold(a0), n=1)),
+        "equation 19": round(hs.printed.equation_19(alpha0, p=1)),
+    }
+    for alpha0 in (1.3, 1.5, 1.8, 2.0)
 )
 
 # %% [markdown]
-# The exact stability follows the bound closely. For $p = 1$, heavy tails help at all only if the
-# variance exceeds the exact threshold in the last row, which is about 70. Data of unit variance
-# are far below that. Find the variance at which the dot leaves the right edge.
+# So at $p = 1$, heavy tails lower *the bound* only if the variance exceeds the last row's
+# threshold. Data of unit variance are far below that. The exact change follows the bound when
+# $\delta$ is small beside $m$, as on the slider. A pair that is far apart need not:
 
-# %% tags=["hide-input", "nbval-ignore-output"]
-explorers.variance()
+# %%
+best_for_bound = hs.best_alpha(lambda a: c(a, variance=50, n=1))
+best_for_pair = hs.best_alpha(lambda a: change(50, 200, a))
+print(f"m = 50, L = 200. The best α is {best_for_bound:.3f} for c", end=", ")
+print(f"and {best_for_pair:.3f} for the exact change.")
 
 # %% [markdown]
+# All of this is for the stationary law, where a large variance makes the iterate forget its past
+# quickly. Stopping early has the same effect, and then heavy tails help at any variance: see
+# [a short memory](02_fourier_stability.ipynb#a-short-memory), and
+# [whether it is the tail or the size](02_fourier_stability.ipynb#is-it-the-tail-or-the-size).
+#
 # ## What to remember
 #
 # - In one dimension the stability is known exactly, and Theorem 4(ii) is sharp as $n$ grows.
-# - The best $\alpha$ is below 2 only for a large variance, and it moves towards $p$ as the
-#   variance grows.
+# - For the stationary law, the bound's best $\alpha$ is below 2 only for a large variance, and it
+#   moves towards $p$ as the variance grows.
 # - An inequality between exponentials must use the smaller exponent.
 #
 # **What we have not shown** is that the generalisation gap is as large as the stability. Stability
@@ -391,8 +558,8 @@ explorers.variance()
 # %% tags=["solution"]
 needed = hs.variance_threshold(1.5)
 near = [needed**0.5], [1.0001 * needed**0.5]
-found = hs.best_alpha(lambda index: hs.stability(hs.HeavyTailedSGD(index), *near))
-print(f"σ² = {needed:.0f}, best α = {found:.2f}")
+best = hs.best_alpha(lambda index: hs.stability(hs.HeavyTailedSGD(index), *near))
+print(f"σ² = {needed:.0f}, best α = {best:.2f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "Let $G > \hat G$. Then

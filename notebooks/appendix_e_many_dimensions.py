@@ -27,17 +27,10 @@
 # $$
 
 # %% tags=["hide-input"]
-from dataclasses import replace
-
 import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab import printed
-from heavystab.claims import examples, lemmas, theorems
-from heavystab.claims.montecarlo import simulated_cf_gap
-from heavystab.notebook import explorers
-from heavystab.notebook.claim_plots import bound_panel, evidence, legend_below, lemma_panel
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -49,7 +42,6 @@ seed = 0
 # %% tags=["hide-input"]
 alpha, samples, seed = parameters.read(globals()).values()
 nb.require_finite_loss(alpha)
-sgd = hs.HeavyTailedSGD(alpha)
 
 # %% [markdown]
 # ## Lemma 13
@@ -62,8 +54,10 @@ sgd = hs.HeavyTailedSGD(alpha)
 # $x_i x_i^\top - \tilde x_i \tilde x_i^\top$,
 #
 # $$
-# |\psi(u) - \hat\psi(u)| \le \frac{2(\sigma_1 + \sigma_2)\,U}{n\,\alpha^2 m^2}
-# \,\exp\left(-\frac{U}{\alpha m}\right).
+# \begin{aligned}
+# &|\psi(u) - \hat\psi(u)| \\
+# &\quad\le \frac{2(\sigma_1 + \sigma_2)\,U}{n\,\alpha^2 m^2}\,e^{-U/(\alpha m)} .
+# \end{aligned}
 # $$
 #
 # </div>
@@ -79,19 +73,14 @@ sgd = hs.HeavyTailedSGD(alpha)
 # 3. **$\sigma_1 + \sigma_2$ is a trace.** It equals $\|x_i\|^2 - \|\tilde x_i\|^2$, which vanishes
 #    if the new row is a rotation of the old. The laws differ all the same.
 #
-# We give the lemma the benefit of reading $|\sigma_1| + |\sigma_2|$. The first two counterexamples
-# below survive that reading, and the third shows the literal one.
-
-# %%
-evidence(lemmas.lemma_13)
-
-# %% [markdown]
+# We give the lemma the benefit of reading $|\sigma_1| + |\sigma_2|$. It fails even so.
+#
 # <div class="alert alert-success">
 #
 # **Lemma 13, corrected**
 #
 # $$
-# |\psi(u) - \hat\psi(u)| \le \frac{\delta\,U}{\alpha m^2}\,\exp\left(-\frac{U}{\alpha L}\right).
+# |\psi(u) - \hat\psi(u)| \le \frac{\delta\,U}{\alpha m^2}\,e^{-U/(\alpha L)} .
 # $$
 #
 # </div>
@@ -100,7 +89,10 @@ evidence(lemmas.lemma_13)
 # no commuting:
 #
 # $$
-# e^{-s\hat A} - e^{-sA} = \int_0^s e^{-(s-r)A}\,(A - \hat A)\,e^{-r\hat A}\,dr .
+# \begin{aligned}
+# &e^{-s\hat A} - e^{-sA} \\
+# &\quad= \int_0^s e^{-(s-r)A}\,(A - \hat A)\,e^{-r\hat A}\,dr .
+# \end{aligned}
 # $$
 #
 # So this matrix has a norm of at most $s\,\delta\,e^{-ms}$. For $\alpha \ge 1$, the mean value
@@ -108,37 +100,136 @@ evidence(lemmas.lemma_13)
 # the integral:
 #
 # $$
-# |G - \hat G| \le \alpha\,\delta\,U \int_0^\infty s\,e^{-\alpha m s}\,ds
-# = \frac{\delta\,U}{\alpha m^2} .
+# \begin{aligned}
+# |G - \hat G| &\le \alpha\,\delta\,U \int_0^\infty s\,e^{-\alpha m s}\,ds \\
+# &= \frac{\delta\,U}{\alpha m^2} .
+# \end{aligned}
 # $$
 #
 # Finish with $|e^{-G} - e^{-\hat G}| \le |G - \hat G|\,e^{-\min(G, \hat G)}$ and
 # $\min(G, \hat G) \ge U/(\alpha L)$. ∎
 #
-# For the simulation we take two rows in the plane, and both turn and stretch one of them, so that
-# $A$ and $\hat A$ do not commute. We look along the second axis, out to high frequencies.
+# Here are both bounds, and two data sets of two rows. We both turn and stretch the second row, so
+# that $A$ and $\hat A$ do not commute. We look along the second axis, out to high frequencies.
+# Change any of these, and run the chapter again.
 
 # %%
-X, X_hat = np.array([[2.0, 0.0], [0.0, 2.0]]), np.array([[2.0, 0.0], [0.5, 3.5]])
-s, norms = printed.Symbols.of(X, X_hat), np.linspace(0.1, 14, 36)
-u = np.outer(norms, [0, 1])
-estimate = simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed, step=0.008)
+X = np.array([[2.0, 0.0], [0.0, 2.0]])
+X_hat = np.array([[2.0, 0.0], [0.5, 3.5]])
+norms, direction = np.linspace(0.1, 14, 36), np.array([0.0, 1.0])
 
-fig, ax = nb.figure(height=4)
-lemma_panel(ax, norms, estimate, printed.lemma_13(s, alpha, norms), hs.cf_bound(sgd, X, X_hat, u))
-legend_below(ax)
+
+def spectra(X: np.ndarray, X_hat: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """m, L, and the eigenvalues of A − Â, which are σ₁/n, σ₂/n and zeros."""
+    A, A_hat = X.T @ X / len(X), X_hat.T @ X_hat / len(X)
+    both = np.linalg.eigvalsh([A, A_hat])
+    return both.min(), both.max(), np.linalg.eigvalsh(A - A_hat)
+
+
+def printed_bound(X: np.ndarray, X_hat: np.ndarray, norm: np.ndarray) -> np.ndarray:
+    """Lemma 13 as printed, with |σ₁| + |σ₂|."""
+    (m, _, sigmas), U = spectra(X, X_hat), norm**alpha
+    return 2 * abs(sigmas).sum() * U / (alpha * m) ** 2 * np.exp(-U / (alpha * m))
+
+
+def corrected_bound(X: np.ndarray, X_hat: np.ndarray, norm: np.ndarray) -> np.ndarray:
+    """Lemma 13, corrected."""
+    (m, L, sigmas), U = spectra(X, X_hat), norm**alpha
+    return abs(sigmas).max() * U / (alpha * m**2) * np.exp(-U / (alpha * L))
+
+
+u = np.outer(norms, direction / np.linalg.norm(direction))
+sde, symbols = hs.HeavyTailedSGD(alpha), hs.printed.Symbols.of(X, X_hat)
+bounds = printed_bound(X, X_hat, norms), corrected_bound(X, X_hat, norms)
+library = hs.printed.lemma_13(symbols, alpha, norms), hs.cf_bound(sde, X, X_hat, u)
+print("Same as the library:", np.allclose(bounds, library, atol=0))
+
+# %% [markdown]
+# ### Lemma 13 by simulation
+#
+# As [in one dimension](appendix_d_one_dimension.ipynb#lemma-12-by-simulation), both data sets get
+# the same kicks, and we keep the sampling margin apart from the bias of the finite steps.
+
+
+# %%
+def simulate(X: np.ndarray, eta: float, steps: int, chains: int) -> np.ndarray:
+    """The last iterate of each chain, as a row. Every call uses the same kicks."""
+    A, d = X.T @ X / len(X), X.shape[1]
+    rng, theta = np.random.default_rng(seed), np.zeros((chains, d))
+    for _ in range(steps):
+        kick = hs.sample_stable(alpha, chains, dim=d, rng=rng)
+        theta = theta - eta * theta @ A + eta ** (1 / alpha) * kick
+    return theta
+
+
+def exact_gap(sgd: hs.HeavyTailedSGD, X: np.ndarray, X_hat: np.ndarray, u: np.ndarray) -> float:
+    """|ψ(u) − ψ̂(u)|, from the exact laws."""
+    return abs(sgd.law(X).cf(u) - sgd.law(X_hat).cf(u))
+
+
+def monte_carlo(sgd: hs.HeavyTailedSGD, eta: float, steps: int) -> tuple:
+    """ψ and ψ̂ as means of cos(u·θ) over the chains, and their difference with its errors."""
+    waves = np.cos(simulate(X, eta, steps, samples) @ u.T)
+    waves_hat = np.cos(simulate(X_hat, eta, steps, samples) @ u.T)
+    psi, psi_hat = waves.mean(axis=0), waves_hat.mean(axis=0)
+    margin = nb.montecarlo.margin(waves - waves_hat, span=4)
+    exact = exact_gap(sgd, X, X_hat, u)
+    bias = exact_gap(hs.HeavyTailedSGD(alpha, eta=eta, horizon=steps), X, X_hat, u) - exact
+    return psi, psi_hat, nb.montecarlo.Estimate(abs(psi - psi_hat), margin, bias, exact)
+
+
+psi, psi_hat, estimate = monte_carlo(sde, eta=0.008, steps=400)
+
+library = hs.HeavyTailedSGD(alpha, eta=0.008, horizon=400).simulate(X_hat, size=5, rng=seed)
+print("Same as the library:", np.allclose(simulate(X_hat, 0.008, 400, 5), library))
+
+# %% tags=["hide-input"]
+fig, (left, right) = nb.figure(2, height=4)
+for data, simulated, color, name in ((X, psi, "C0", "ψ"), (X_hat, psi_hat, "C3", r"$\hat\psi$")):
+    left.plot(norms, sde.law(data).cf(u).real, color=color, label=name)
+    left.plot(norms, simulated, "o", color=color, markersize=3)
+left.set(xlabel="‖u‖", ylabel="characteristic function")
+nb.claim_plots.legend_below(nb.claim_plots.lemma_panel(right, norms, estimate, *bounds))
 nb.show(fig, "Lemma 13's printed bound holds at low frequencies, then falls below the truth.")
 
 # %% [markdown]
-# At low frequencies the printed bound holds with room to spare, so a check that stopped there
-# would pass it. Further out it falls below both the exact curve and the simulation. The corrected
-# bound is safe, but loose.
+# On the left, $\hat\psi$ decays more slowly than $\psi$, as $\hat A$ is the stiffer here. The right
+# panel has their difference, on a logarithmic axis. At low frequencies the printed bound holds with
+# room to spare, so a check that stopped there would pass it. Further out it falls below both the
+# exact curve and the simulation. The corrected bound is safe, but loose.
 #
 # The failure depends on the new row. Make it shorter than the row that it replaces, and then
 # longer.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
-explorers.replaced_point(alpha)
+nb.explorers.replaced_point(alpha)
+
+# %% [markdown]
+# ### Counterexamples to Lemma 13
+#
+# These need no simulation. The first has one row, and the second a stiff direction. In the third a
+# row is only turned. The lemma survives that in our reading, but the literal $\sigma_1 + \sigma_2$
+# is zero, and so is its bound.
+
+# %%
+cases = [  # X, X̂ and u
+    ([[1]], [[2]], [4]),
+    ([[1, 0], [0, 4]], [[1, 0], [0, 5]], [0, 4]),
+    ([[1, 0], [0, 1]], [[1, 0], [0.6, 0.8]], [0, 1]),
+]
+rows = []
+for case in cases:
+    first, second, at = map(np.array, case)
+    rows.append(
+        {
+            "X, X̂, u": ", ".join(map(str, case)),
+            "|ψ − ψ̂|": exact_gap(sde, first, second, at),
+            "printed bound": printed_bound(first, second, np.linalg.norm(at)),
+            "corrected bound": corrected_bound(first, second, np.linalg.norm(at)),
+            "σ₁ + σ₂": round(len(first) * spectra(first, second)[2].sum(), 9),
+        }
+    )
+nb.table(rows)
 
 # %% [markdown]
 # ## A comparison lemma
@@ -151,10 +242,10 @@ explorers.replaced_point(alpha)
 #
 # **The comparison lemma**
 #
-# For every $x$,
+# At every $x$,
 #
 # $$
-# |G(x) - \hat G(x)| \le \frac{\delta}{m}\,\min\left(G(x), \hat G(x)\right).
+# |G - \hat G| \le \frac{\delta}{m}\,\min(G, \hat G) .
 # $$
 #
 # </div>
@@ -164,18 +255,23 @@ explorers.replaced_point(alpha)
 # the integral,
 #
 # $$
-# \|\nabla G(y)\| \le \alpha\int_0^\infty \|e^{-sA}y\|^{\alpha-1}\,e^{-ms}\,ds
-# \le \frac{\|y\|^{\alpha-1}}{m} .
+# \begin{aligned}
+# \|\nabla G(y)\| &\le \alpha\int_0^\infty \|e^{-sA}y\|^{\alpha-1}e^{-ms}ds \\
+# &\le \|y\|^{\alpha-1}/m .
+# \end{aligned}
 # $$
 #
 # Now follow the *other* flow, $y_s = e^{-s\hat A}x$, and watch $G$ fall to zero along it:
 #
 # $$
-# G(x) = \int_0^\infty \nabla G(y_s)^\top \hat A\,y_s\,ds
-# = \int_0^\infty \|y_s\|^\alpha\,ds + \int_0^\infty \nabla G(y_s)^\top(\hat A - A)\,y_s\,ds .
+# \begin{aligned}
+# G(x) ={}& \int_0^\infty \nabla G(y_s)^\top \hat A\,y_s\,ds \\
+# ={}& \int_0^\infty \|y_s\|^\alpha\,ds \\
+# &+ \int_0^\infty \nabla G(y_s)^\top(\hat A - A)\,y_s\,ds .
+# \end{aligned}
 # $$
 #
-# The first integral is $\hat G(x)$. The second is at most
+# The first of the last two integrals is $\hat G(x)$. The second is at most
 # $\frac{\delta}{m}\int_0^\infty\|y_s\|^\alpha ds = \frac{\delta}{m}\hat G(x)$ in size. Exchanging
 # the two data sets gives the same with $G(x)$. ∎
 #
@@ -189,8 +285,10 @@ explorers.replaced_point(alpha)
 # loss is at most
 #
 # $$
-# C R^p\left[(\alpha m)^{-q} - (\alpha(m + \delta))^{-q}\right]
-# \;\le\; B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} .
+# \begin{aligned}
+# &C R^p\left[(\alpha m)^{-q} - (\alpha(m + \delta))^{-q}\right] \\
+# &\quad\le B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} .
+# \end{aligned}
 # $$
 #
 # The paper's bound is $c(\alpha) = \frac{2}{\alpha}B$, with its assumption $\delta \le 2\sigma/n$.
@@ -208,37 +306,63 @@ explorers.replaced_point(alpha)
 # equation 19's $2/p$, because of the extra factor $1/\alpha$. It is sufficient, for
 # $\alpha_0 > p$.
 #
-# We take random rows in three dimensions, and scale them to three values of $m$. Each curve is
-# divided by the exact value at $\alpha = 2$, and a triangle marks the least value of the corrected
-# bound.
+# To test it we need the stability itself. The change at each test point is exact, but in two or
+# more dimensions `hs.stability` finds the greatest by a local search, so its result could be too
+# low. We take random rows in three dimensions, and scale them to three values of $m$.
+
 
 # %%
-rows = examples.random_pair(np.random.default_rng(seed), d=3, n=40)
-indices = np.linspace(1.1, 2, 19)
-fig, axes = nb.figure(3, height=3.3, sharey=True)
-for ax, m in zip(axes, (1, 300, 30_000), strict=True):
-    pair = [data * np.sqrt(m / printed.Symbols.of(*rows).sigma_min) for data in rows]
-    exact = np.array([hs.stability(hs.HeavyTailedSGD(a), *pair) for a in indices])
-    as_printed = [printed.theorem_5_ii(printed.Symbols.of(*pair, R=1), a, 1) for a in indices]
+def three_ways(alpha: float, X: np.ndarray, X_hat: np.ndarray) -> tuple[float, float, float]:
+    """The stability, Theorem 5(ii) as printed and as sharpened, at p = R = 1."""
+    m, _, sigmas = spectra(X, X_hat)
+    C, q, delta = hs.abs_moment(1, alpha), 1 / alpha, abs(sigmas).max()
+    B = C * q * delta / m * (alpha * m) ** -q
+    sharpened = C * ((alpha * m) ** -q - (alpha * (m + delta)) ** -q)
+    return hs.stability(hs.HeavyTailedSGD(alpha), X, X_hat), 2 / alpha * B, sharpened
 
-    def corrected(a: float, pair: list = pair) -> float:
-        return hs.stability_bound(hs.HeavyTailedSGD(a), *pair)
 
-    curves = np.array([exact, as_printed, [corrected(a) for a in indices]]) / exact[-1]
-    best = hs.best_alpha(corrected)
-    bound_panel(ax, indices, *curves).set(xlabel="α", title=f"m = {m:,}")
-    ax.plot(best, corrected(best) / exact[-1], "v", color="C2", markersize=8)
-    print(f"m = {m:,}: bound least at α = {best:.2f}, exact at {indices[exact.argmin()]:.2f}")
-legend_below(ax)
-nb.show(fig, "Exact stability and both bounds fall with α for small m, and form a V for large m.")
+pair = nb.examples.random_pair(np.random.default_rng(seed), d=3, n=40)
+symbols = hs.printed.Symbols.of(*pair, R=1)
+library = hs.printed.theorem_5_ii(symbols, alpha, p=1), hs.stability_bound(sde, *pair)
+print("Same as the library:", np.allclose(three_ways(alpha, *pair)[1:], library))
+
+indices, by_alpha = np.linspace(1.1, 2, 19), {}
+for m in (1, 300, 30_000):
+    scaled = [data * np.sqrt(m / spectra(*pair)[0]) for data in pair]
+    by_alpha[m] = np.transpose([three_ways(index, *scaled) for index in indices])
+    best, _, best_for_bound = indices[by_alpha[m].argmin(axis=1)]
+    print(f"m = {m:,}: stability least at α = {best:.2f}, corrected bound at {best_for_bound:.2f}")
+
+# %% tags=["hide-input"]
+fig, axes = nb.figure(3, height=3.5, sharey=True)
+for ax, (m, curves) in zip(axes, by_alpha.items(), strict=True):
+    relative = curves / curves[0, -1]
+    nb.claim_plots.bound_panel(ax, indices, *relative, "stability")
+    least = indices[relative[2].argmin()], relative[2].min()
+    ax.plot(*least, "v", color="C2", markersize=8, label="least corrected bound")
+    ax.set(xlabel="α", title=f"m = {m:,}")
+axes[0].set_ylabel("stability, over its value at α = 2")
+nb.claim_plots.legend_below(ax)
+nb.show(fig, "The stability and both bounds fall with α for small m, and form a V for large m.")
 
 # %% [markdown]
-# On a typical pair the bounds are loose by a constant, because the replaced row does not point
-# along the weakest direction. They have the right shape.
+# Triangles mark the $\alpha$ at which the corrected bound is least. On a typical pair the bounds
+# are loose by a constant, because the replaced row does not point along the weakest direction. They
+# have the right shape.
 #
 # ## Theorem 5(iii)
 #
-# The paper's lower bound has the same negative cosine as in one dimension. But tightness is true.
+# The paper's lower bound (page 36) has the same negative cosine as
+# [in one dimension](appendix_d_one_dimension.ipynb#theorem-4iii).
+# Take the pair $X = \mathrm{diag}(1.1, 1)$ and $\hat X = I$.
+
+# %%
+first, second = np.diag([1.1, 1.0]), np.eye(2)
+lower = hs.printed.theorem_5_iii(hs.printed.Symbols.of(first, second, R=1), alpha, p=1)
+print(f"Stability {hs.stability(sde, first, second):.3f}, printed lower bound {lower:.3f}")
+
+# %% [markdown]
+# That is true, but shows no tightness. An explicit pair does.
 #
 # <div class="alert alert-success">
 #
@@ -257,25 +381,22 @@ nb.show(fig, "Exact stability and both bounds fall with α for small m, and form
 # So $B$ is the truth in every dimension, and the paper's $c(\alpha)$ is too large by $2/\alpha$, a
 # factor between 1 and 2. We plot both against $n$, for this pair and for random rows.
 
-
 # %%
-def three_ways(algorithm: hs.HeavyTailedSGD, pair: tuple) -> tuple[float, float, float]:
-    """The exact stability, Theorem 5's printed bound and the corrected bound."""
-    as_printed = printed.theorem_5_ii(printed.Symbols.of(*pair, R=1), alpha, 1)
-    return hs.stability(algorithm, *pair), as_printed, hs.stability_bound(algorithm, *pair)
-
-
 sizes = 3 * 2 ** np.arange(2, 13)
-many = examples.random_pair(np.random.default_rng(seed), d=3, n=sizes[-1])
-extremal = np.transpose([three_ways(sgd, examples.extremal(n // 3, 3)) for n in sizes])
-typical = np.transpose([three_ways(sgd, (many[0][:n], many[1][:n])) for n in sizes])
-fig, (left, right) = nb.figure(2)
-bound_panel(left, sizes, *extremal).set(xscale="log", xlabel="n", title="The extremal pair")
-bound_panel(right, sizes, *typical).set(xscale="log", xlabel="n", title="Random rows")
-legend_below(left)
-nb.show(fig, "All curves fall like 1/n. On the extremal pair the corrected bound is exact.")
-print(f"Extremal pair: exact / printed = {extremal[0, -1] / extremal[1, -1]:.3f}", end=", ")
+first, second = nb.examples.random_pair(np.random.default_rng(seed), d=3, n=sizes[-1])
+extremal = np.transpose([three_ways(alpha, *nb.examples.extremal(n // 3, d=3)) for n in sizes])
+typical = np.transpose([three_ways(alpha, first[:n], second[:n]) for n in sizes])
+print(f"Extremal pair: stability / printed = {extremal[0, -1] / extremal[1, -1]:.3f}", end=", ")
 print(f"and α/2 = {alpha / 2:.3f}")
+
+# %% tags=["hide-input"]
+fig, (left, right) = nb.figure(2, sharey=True)
+for ax, curves, title in ((left, extremal, "The extremal pair"), (right, typical, "Random rows")):
+    nb.claim_plots.bound_panel(ax, sizes, *curves, "stability")
+    ax.set(xscale="log", xlabel="n", title=title)
+left.set_ylabel("stability")
+nb.claim_plots.legend_below(left)
+nb.show(fig, "All curves fall like 1/n. On the extremal pair the corrected bound is attained.")
 
 # %% [markdown]
 # ## Theorem 5(i)
@@ -303,9 +424,21 @@ print(f"and α/2 = {alpha / 2:.3f}")
 #
 # **Proof.** $\theta$ is Gaussian with covariance $A^{-1}$, and
 # $A^{-1} - \hat A^{-1} = A^{-1}(\hat A - A)\,\hat A^{-1}$. ∎
+#
+# The stray $\pi$ comes from [Lemma 21](appendix_h_useful_results.ipynb#the-case-p--2). The paper
+# also has two meanings for $\sigma$. Its statements assume $\delta \le 2\sigma/n$. Its proofs let
+# $\sigma$ bound $\sigma_1$ and $\sigma_2$ (page 33), which can take a $\sigma$ twice as large. The
+# pair $X = I$ and $\hat X = \mathrm{diag}(1.1, 1)$ breaks the bound with either, at $R = 1$.
 
 # %%
-evidence(theorems.theorem_5_i)
+first, second, n = np.eye(2), np.diag([1.1, 1.0]), 2
+m, _, sigmas = spectra(first, second)
+delta = abs(sigmas).max()
+covariances = [np.linalg.inv(data.T @ data / n) for data in (first, second)]
+print(f"Stability {np.linalg.norm(covariances[0] - covariances[1], 2):.3f}")
+for name, sigma in (("statement's", n * delta / 2), ("proof's", n * delta)):
+    print(f"Printed bound with the {name} σ: {2 * sigma / (np.pi * n * m**2):.3f}")
+print(f"Corrected bound {delta / m**2:.3f}")
 
 # %% [markdown]
 # ## Remark 14
@@ -318,19 +451,44 @@ evidence(theorems.theorem_5_i)
 # **Remark 14, as printed**
 #
 # $$
+# \begin{gathered}
 # |\psi_t - \hat\psi_t| \le \frac{2(\sigma_1 + \sigma_2)\,U}{n\,\alpha^2 m^2}
-# \left(1 - (\tau + 1)e^{-\tau}\right)\exp\left(-\frac{U\,(1 - e^{-\tau})}{\alpha m}\right).
+# \,a\,e^{-bU/(\alpha m)} , \\
+# a = 1 - (\tau + 1)e^{-\tau}, \quad b = 1 - e^{-\tau} .
+# \end{gathered}
 # $$
 #
-# Two special cases follow, for large and for small $t$. The last claim is that for small $t$ the
-# stability is at most $\tau^q\,c(\alpha)$.
+# Two special cases follow: $a = 1$ and $b = 1 - 1/e$ from $\tau = 1$ on, and $a = b = \tau$ for
+# small $t$. The last claim is that for small $t$ the stability is at most $\tau^q\,c(\alpha)$.
 #
 # </div>
 #
-# The bound fails, and so do both special cases:
+# The bound fails, and so do both special cases. We take $X = (1)$ and $\hat X = (2)$, so $m = 1$.
+
 
 # %%
-evidence(lemmas.remark_14)
+def remark_14(X: np.ndarray, X_hat: np.ndarray, norm: float, a: float, b: float) -> float:
+    """The printed bound, in any of its three forms."""
+    (m, _, sigmas), U = spectra(X, X_hat), norm**alpha
+    return 2 * abs(sigmas).sum() * U / (alpha * m) ** 2 * a * np.exp(-b * U / (alpha * m))
+
+
+one, two = np.array([[1.0]]), np.array([[2.0]])
+forms = [  # t, u, a and b
+    ("general, τ = 1", 1 / alpha, 6, 1 - 2 / np.e, 1 - 1 / np.e),
+    ("large t", 1 / alpha, 6, 1, 1 - 1 / np.e),
+    ("small t", 0.1, 50, 0.1 * alpha, 0.1 * alpha),
+]
+nb.table(
+    {
+        "form": form,
+        "t": t,
+        "u": at,
+        "|ψₜ − ψ̂ₜ|": exact_gap(hs.HeavyTailedSGD(alpha, horizon=t), one, two, at),
+        "printed bound": remark_14(one, two, at, a, b),
+    }
+    for form, t, at, a, b in forms
+)
 
 # %% [markdown]
 # <div class="alert alert-success">
@@ -338,8 +496,10 @@ evidence(lemmas.remark_14)
 # **Remark 14, corrected**
 #
 # $$
-# |\psi_t - \hat\psi_t| \le \frac{\delta\,U}{\alpha m^2}
-# \left(1 - (\tau + 1)e^{-\tau}\right)\exp\left(-\frac{U\,(1 - e^{-\alpha L t})}{\alpha L}\right).
+# \begin{gathered}
+# |\psi_t - \hat\psi_t| \le \frac{\delta\,U}{\alpha m^2}\,a\,e^{-b'U/(\alpha L)} , \\
+# b' = 1 - e^{-\alpha L t} .
+# \end{gathered}
 # $$
 #
 # The stability is at most $(1 - e^{-\tau})^{1+q}\,B$. So the paper's last claim holds, for every
@@ -358,25 +518,37 @@ evidence(lemmas.remark_14)
 
 # %%
 t, times = 0.4, np.geomspace(0.003, 10, 25)
-stopped = replace(sgd, horizon=t)
-estimate = simulated_cf_gap(stopped, X, X_hat, u, size=samples, seed=seed)
-by_time = [replace(sgd, horizon=time) for time in times]
-exact = [hs.stability(each, X, X_hat, radius=s.R) for each in by_time]
-corrected_bounds = [hs.stability_bound(each, X, X_hat, radius=s.R) for each in by_time]
+stopped, symbols = hs.HeavyTailedSGD(alpha, horizon=t), hs.printed.Symbols.of(X, X_hat, R=1)
+*_, estimate = monte_carlo(stopped, eta=t / 100, steps=100)
 
+tau = alpha * symbols.sigma_min * t
+as_printed = remark_14(X, X_hat, norms, a=1 - (tau + 1) * np.exp(-tau), b=1 - np.exp(-tau))
+library = hs.printed.remark_14(symbols, alpha, norms, t)
+print("Same as the library:", np.allclose(as_printed, library, atol=0))
+
+by_time = [
+    (
+        hs.stability(hs.HeavyTailedSGD(alpha, horizon=time), X, X_hat),
+        hs.printed.remark_14_stability(symbols, alpha, 1, time),
+        hs.stability_bound(hs.HeavyTailedSGD(alpha, horizon=time), X, X_hat),
+    )
+    for time in times
+]
+
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2, height=3.9)
-as_printed = printed.remark_14(s, alpha, norms, t)
-lemma_panel(left, norms, estimate, as_printed, hs.cf_bound(stopped, X, X_hat, u))
-as_printed = [printed.remark_14_stability(s, alpha, 1, time) for time in times]
-bound_panel(right, times, exact, as_printed, corrected_bounds)
-left.set_title(f"t = {t}")
-right.set(xscale="log", xlabel="t", ylabel="stability")
-legend_below(left)
+nb.claim_plots.lemma_panel(left, norms, estimate, as_printed, hs.cf_bound(stopped, X, X_hat, u))
+nb.claim_plots.bound_panel(right, times, *np.transpose(by_time), label="")
+left.set(title=f"t = {t}", yscale="log", ylim=(estimate.exact.max() / 50, 3))
+right.set(xscale="log", xlabel="t", ylabel="stability, by search")
+nb.claim_plots.legend_below(left)
 nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on stability holds.")
 
 # %% [markdown]
 # Stopping early makes the algorithm more stable. The corrected bound has the true rate $t^{1+q}$
-# for small $t$, and levels off as the truth does.
+# for small $t$, and levels off as the truth does. That power of $t$ depends on $\alpha$, as the
+# paper's $t^q$ does, so the threshold on the variance does not carry over to a short time. There,
+# [heavy tails help at any variance](02_fourier_stability.ipynb#a-short-memory).
 #
 # ## What labels add
 #
@@ -430,8 +602,7 @@ nb.table(
 #   that is attained in every dimension.
 #
 # **What we have not shown** is anything for $\alpha < 1$, where the gradient of $\|y\|^\alpha$ is
-# unbounded and these bounds do fail. And `stability` searches a sphere, so in general it returns a
-# change that some test point attains, without a certificate that none is greater.
+# unbounded and these bounds do fail.
 
 # %% [markdown]
 # ## Exercises
@@ -447,8 +618,8 @@ nb.table(
 # </details>
 
 # %% [markdown]
-# **2. Compute.** Test the comparison lemma at $\alpha = 1.5$ on `examples.extremal(5, d=2)`. How
-# close to $\delta/m$ does the relative change in $G$ come?
+# **2. Compute.** Test the comparison lemma at $\alpha = 1.5$ on the extremal pair with
+# $k = 5$ and $d = 2$. How close to $\delta/m$ does the relative change in $G$ come?
 #
 # <details><summary>Solution</summary>
 #
@@ -457,7 +628,7 @@ nb.table(
 # </details>
 
 # %% tags=["solution"]
-first, second = examples.extremal(5, d=2)
+first, second = nb.examples.extremal(5, d=2)
 turns = np.linspace(0, np.pi, 181)
 circle = np.column_stack([np.cos(turns), np.sin(turns)])
 G, G_hat = (hs.HeavyTailedSGD(1.5).law(data).exponent(circle) for data in (first, second))

@@ -20,16 +20,10 @@
 # $1 - \eta L \ge 0$ and $r = 1 - \eta m$.
 
 # %% tags=["hide-input"]
-from dataclasses import replace
-
 import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab import printed
-from heavystab.claims import examples, lemmas, theorems
-from heavystab.claims.montecarlo import simulated_cf_gap
-from heavystab.notebook.claim_plots import bound_panel, evidence, legend_below, lemma_panel
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -52,8 +46,11 @@ nb.require_finite_loss(alpha)
 # After $k$ steps, with its two sums left unevaluated,
 #
 # $$
-# |\psi_k - \hat\psi_k| \le \frac{\eta^2(\sigma_1 + \sigma_2)}{n}\,U
-# \sum_{j<k} j\,r^{\alpha j - 1}\;\exp\left(-\eta U\sum_{j<k} r^{\alpha j}\right).
+# \begin{aligned}
+# &|\psi_k - \hat\psi_k| \\
+# &\quad\le \frac{\eta^2(\sigma_1 + \sigma_2)}{n}\,U\sum_{j<k} j\,r^{\alpha j - 1} \\
+# &\qquad\times\exp\Big(-\eta U\sum_{j<k} r^{\alpha j}\Big).
+# \end{aligned}
 # $$
 #
 # </div>
@@ -68,8 +65,11 @@ nb.require_finite_loss(alpha)
 # **Lemma 15, corrected**
 #
 # $$
-# |\psi_k - \hat\psi_k| \le \alpha\,\eta^2\delta\,U
-# \sum_{j<k} j\,r^{\alpha j - 1}\;\exp\left(-\eta U\sum_{j<k} (1 - \eta L)^{\alpha j}\right).
+# \begin{aligned}
+# &|\psi_k - \hat\psi_k| \\
+# &\quad\le \alpha\,\eta^2\delta\,U\sum_{j<k} j\,r^{\alpha j - 1} \\
+# &\qquad\times\exp\Big(-\eta U\sum_{j<k} (1 - \eta L)^{\alpha j}\Big).
+# \end{aligned}
 # $$
 #
 # </div>
@@ -77,7 +77,10 @@ nb.require_finite_loss(alpha)
 # **Proof.** Change one factor at a time, which needs no commuting:
 #
 # $$
-# M^j - \hat M^j = \sum_{i<j} M^{i}\,(M - \hat M)\,\hat M^{j-1-i} .
+# \begin{aligned}
+# &M^j - \hat M^j \\
+# &\quad= \sum_{i<j} M^{i}\,(M - \hat M)\,\hat M^{j-1-i} .
+# \end{aligned}
 # $$
 #
 # So $\|M^j - \hat M^j\| \le j\,\eta\,\delta\,r^{j-1}$. By the mean value theorem, the $j$th terms
@@ -86,24 +89,89 @@ nb.require_finite_loss(alpha)
 # front. For the exponential, $\|M^j u\| \ge (1 - \eta L)^j\|u\|$ bounds both $G_k$ and $\hat G_k$
 # from below. ∎
 #
-# Two steps on one row are enough to see the failure: $X = (1)$, $\hat X = (1.1)$ and $\eta = 0.5$.
-# The differences are small, so sharing the noise between the two data sets matters here. There is
-# no step bias, since we simulate the very scheme that the lemma is about.
+# Two steps on one row are enough to see the failure. Here are the two data sets and both bounds.
+# Change any of them, and run the chapter again. With more columns, we look along the first axis.
 
 # %%
-X, X_hat = examples.NUDGED
-s, u, eta = printed.Symbols.of(X, X_hat), np.linspace(0.1, 4, 30), 0.5
-sgd = hs.HeavyTailedSGD(alpha, eta=eta, horizon=2)
-estimate = simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed)
+X, X_hat = np.array([[1.0]]), np.array([[1.1]])
+eta, k, norms = 0.5, 2, np.linspace(0.1, 4, 30)
 
-fig, ax = nb.figure(height=4)
-lemma_panel(ax, u, estimate, printed.lemma_15(s, alpha, u, eta, 2), hs.cf_bound(sgd, X, X_hat, u))
-legend_below(ax)
+n, d = X.shape
+A, A_hat = X.T @ X / n, X_hat.T @ X_hat / n
+m, L = np.linalg.eigvalsh([A, A_hat]).min(), np.linalg.eigvalsh([A, A_hat]).max()
+sigmas = abs(np.linalg.eigvalsh(A - A_hat))  # |σ₁|/n and |σ₂|/n; the larger is δ
+
+
+def printed_bound(k: int, norm: np.ndarray) -> np.ndarray:
+    """Lemma 15 as printed."""
+    j, r, U = np.arange(k), 1 - eta * m, norm**alpha
+    slope = eta**2 * sigmas.sum() * np.sum(j * r ** (alpha * j - 1))
+    return slope * U * np.exp(-eta * U * np.sum(r ** (alpha * j)))
+
+
+def corrected_bound(k: int, norm: np.ndarray) -> np.ndarray:
+    """Lemma 15, corrected."""
+    j, r, U = np.arange(k), 1 - eta * m, norm**alpha
+    slope = alpha * eta**2 * sigmas.max() * np.sum(j * r ** (alpha * j - 1))
+    return slope * U * np.exp(-eta * U * np.sum((1 - eta * L) ** (alpha * j)))
+
+
+u, symbols = np.outer(norms, np.eye(d)[0]), hs.printed.Symbols.of(X, X_hat)
+euler = hs.HeavyTailedSGD(alpha, eta=eta, horizon=k)
+bounds = printed_bound(k, norms), corrected_bound(k, norms)
+library = hs.printed.lemma_15(symbols, alpha, norms, eta, k), hs.cf_bound(euler, X, X_hat, u)
+print("Same as the library:", np.allclose(bounds, library))
+
+# %% [markdown]
+# ### Lemma 15 by simulation
+#
+# The two laws are close, so it matters here that both data sets get the same kicks. There is no
+# step bias, since we simulate the very scheme that the lemma is about.
+
+
+# %%
+def simulate(A: np.ndarray, k: int, chains: int) -> np.ndarray:
+    """The iterate after k steps of each chain, as a row. Every call uses the same kicks."""
+    rng, theta = np.random.default_rng(seed), np.zeros((chains, d))
+    for _ in range(k):
+        kick = hs.sample_stable(alpha, chains, dim=d, rng=rng)
+        theta = theta - eta * theta @ A + eta ** (1 / alpha) * kick
+    return theta
+
+
+def exact_gap(k: float, u: np.ndarray) -> np.ndarray:
+    """|ψ(u) − ψ̂(u)| after k steps, from the exact laws."""
+    sgd = hs.HeavyTailedSGD(alpha, eta=eta, horizon=k)
+    return abs(sgd.law(X).cf(u) - sgd.law(X_hat).cf(u))
+
+
+def monte_carlo(k: int, stands_for: float) -> tuple:
+    """ψ and ψ̂ as means of cos(u·θ) over the chains, and their difference with its errors."""
+    waves = np.cos(simulate(A, k, samples) @ u.T)
+    waves_hat = np.cos(simulate(A_hat, k, samples) @ u.T)
+    psi, psi_hat = waves.mean(axis=0), waves_hat.mean(axis=0)
+    margin = nb.montecarlo.margin(waves - waves_hat, span=4)
+    exact = exact_gap(stands_for, u)
+    bias = exact_gap(k, u) - exact
+    return psi, psi_hat, nb.montecarlo.Estimate(abs(psi - psi_hat), margin, bias, exact)
+
+
+psi, psi_hat, estimate = monte_carlo(k, stands_for=k)
+print("Same as the library:", np.allclose(simulate(A, k, 5), euler.simulate(X, size=5, rng=seed)))
+
+# %% tags=["hide-input"]
+fig, (left, right) = nb.figure(2, height=4)
+for data, simulated, color, name in ((X, psi, "C0", "ψ"), (X_hat, psi_hat, "C3", r"$\hat\psi$")):
+    left.plot(norms, euler.law(data).cf(u).real, color=color, label=name)
+    left.plot(norms, simulated, "o", color=color, markersize=3)
+left.set(xlabel="‖u‖", ylabel="characteristic function")
+nb.claim_plots.legend_below(nb.claim_plots.lemma_panel(right, norms, estimate, *bounds))
 nb.show(fig, "The simulated difference is above Lemma 15's printed bound at every frequency.")
 
 # %% [markdown]
-# The printed bound is too low throughout, by a factor of about $\alpha$. The corrected one is
-# nearly exact.
+# The two curves on the left nearly coincide, and the right panel has their difference. The printed
+# bound is too low throughout, by a factor of about $\alpha$. The corrected one lies just above the
+# truth.
 #
 # ## Corollary 16
 #
@@ -116,28 +184,43 @@ nb.show(fig, "The simulated difference is above Lemma 15's printed bound at ever
 # **Corollary 16, corrected**
 #
 # $$
-# |\psi - \hat\psi| \le \frac{\alpha\,\eta^2\delta\,r^{\alpha-1}\,U}{(1 - r^\alpha)^2}
-# \,\exp\left(-\frac{\eta U}{1 - (1 - \eta L)^\alpha}\right).
+# \begin{aligned}
+# |\psi - \hat\psi| \le{}& \frac{\alpha\,\eta^2\delta\,r^{\alpha-1}\,U}{(1 - r^\alpha)^2} \\
+# &\times\exp\left(-\frac{\eta U}{1 - (1 - \eta L)^\alpha}\right).
+# \end{aligned}
 # $$
 #
 # </div>
 #
-# We expect the same picture.
+# We expect the same picture. Twelve steps stand in for the stationary law, and a thousand terms for
+# the infinite sums.
 
 # %%
-sgd = hs.HeavyTailedSGD(alpha, eta=eta)
-estimate = simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed)
+*_, estimate = monte_carlo(12, stands_for=np.inf)
+bounds = printed_bound(1000, norms), corrected_bound(1000, norms)
+library = hs.printed.corollary_16(symbols, alpha, norms, eta)
+print("Same as the library:", np.allclose(bounds[0], library))
 
+# %% tags=["hide-input"]
 fig, ax = nb.figure(height=4)
-lemma_panel(ax, u, estimate, printed.corollary_16(s, alpha, u, eta), hs.cf_bound(sgd, X, X_hat, u))
-legend_below(ax)
+nb.claim_plots.legend_below(nb.claim_plots.lemma_panel(ax, norms, estimate, *bounds))
 nb.show(fig, "At stationarity too, the simulation lies between the printed and corrected bounds.")
 
 # %% [markdown]
-# Here are exact counterexamples to both statements, at $\alpha = 1.5$.
+# ### Counterexamples to Lemma 15 and Corollary 16
+#
+# The same data give exact counterexamples to both statements, at $\|u\| = 1$.
 
 # %%
-evidence(lemmas.lemma_15, lemmas.corollary_16)
+nb.table(
+    {
+        "steps": steps,
+        "|ψ − ψ̂|": exact_gap(steps, np.eye(d)[0]),
+        "printed bound": printed_bound(min(steps, 1000), 1),
+        "corrected bound": corrected_bound(min(steps, 1000), 1),
+    }
+    for steps in (k, np.inf)
+)
 
 # %% [markdown]
 # ## Theorem 6
@@ -159,9 +242,24 @@ evidence(lemmas.lemma_15, lemmas.corollary_16)
 # pair](appendix_e_many_dimensions.ipynb#theorem-5iii) that comes as close to $B$ as we like. Lemma
 # 15 loses a factor of 2, and equation 78 another, where $\sigma_1 + \sigma_2$ becomes $\sigma$.
 # Lemma 19 has $2/\alpha$ to spare, which leaves a shortfall of $2\alpha$.
+#
+# The proof's $\sigma$ [can be twice the statement's](appendix_e_many_dimensions.ipynb#theorem-5i),
+# and the shortfall is then $\alpha$. Our pair breaks the bound with either, at $p = R = 1$.
+
 
 # %%
-evidence(theorems.theorem_6)
+def theorem_6(sigma: float) -> float:
+    """The printed bound, at p = R = 1."""
+    C, q, r = hs.abs_moment(1, alpha), 1 / alpha, 1 - eta * m
+    return C * q * sigma / n * eta ** (1 + q) * r ** (alpha - 1) / (1 - r**alpha) ** (1 + q)
+
+
+sigma = n * sigmas.max() / 2  # the least that the statement allows
+library = hs.printed.theorem_6(hs.printed.Symbols.of(X, X_hat, R=1), alpha, 1, eta)
+print("Same as the library:", np.allclose(theorem_6(sigma), library))
+print(f"Stability {hs.stability(hs.HeavyTailedSGD(alpha, eta=eta), X, X_hat):.4f}")
+print(f"Printed bound {theorem_6(sigma):.4f}, or {theorem_6(2 * sigma):.4f} with the proof's σ")
+print(f"2α times the printed bound: {2 * alpha * theorem_6(sigma):.4f}")
 
 # %% [markdown]
 # <div class="alert alert-success">
@@ -184,7 +282,10 @@ evidence(theorems.theorem_6)
 # telescopes:
 #
 # $$
-# G_k(x) - \hat G_k(x) = \sum_{j<k}\left[G_{k-1-j}(My_j) - G_{k-1-j}(\hat My_j)\right].
+# \begin{aligned}
+# G_k(x) - \hat G_k(x) = \sum_{j<k}\big[&G_{k-1-j}(My_j) \\
+# -{}&G_{k-1-j}(\hat My_j)\big].
+# \end{aligned}
 # $$
 #
 # The two arguments are at most $\eta\delta\|y_j\|$ apart, and between them the norm is at most
@@ -203,47 +304,49 @@ evidence(theorems.theorem_6)
 #
 # The result is never above $B$, because $1 - r^\alpha \ge \alpha\,(1 - r)\,r^{(\alpha-1)/2}$.
 #
-# We plot the stability of an extremal pair against the step, against the number of steps, and
-# against $\alpha$ for a large variance. The printed theorem speaks only of the stationary law.
+# We plot the stability of an [extremal pair](appendix_e_many_dimensions.ipynb#theorem-5iii) in the
+# plane against the step, against the number of steps, and against $\alpha$ for a large variance.
+# In the plane `hs.stability` is a local search, so the truth lies between it and the corrected
+# bound. The printed theorem speaks only of the stationary law.
 
 
 # %%
-def curves(algorithms: list[hs.HeavyTailedSGD], pair: tuple) -> np.ndarray:
-    """The exact stability, the printed bound and the corrected bound, for each algorithm."""
-    s = printed.Symbols.of(*pair, R=1)
-    return np.transpose(
-        [
-            (
-                hs.stability(a, *pair),
-                printed.theorem_6(s, a.alpha, 1, a.eta),
-                hs.stability_bound(a, *pair),
-            )
-            for a in algorithms
-        ]
-    )
+def three_ways(sgd: hs.HeavyTailedSGD, pair: tuple) -> tuple[float, float, float]:
+    """The stability, the printed bound and the corrected bound, at p = R = 1."""
+    as_printed = hs.printed.theorem_6(hs.printed.Symbols.of(*pair, R=1), sgd.alpha, 1, sgd.eta)
+    return hs.stability(sgd, *pair), as_printed, hs.stability_bound(sgd, *pair)
 
 
-pair, large = examples.extremal(10, d=2), examples.extremal(10, d=2, radius=40)
-L, indices = 11 / 20, np.linspace(1.1, 2, 19)
-pulls, steps = np.geomspace(0.01, 1, 20), np.unique(np.geomspace(2, 200, 20).astype(int))
-by_eta = curves([hs.HeavyTailedSGD(alpha, eta=pull / L) for pull in pulls], pair)
-by_steps = curves([hs.HeavyTailedSGD(alpha, 1, 0.1 / L, k) for k in steps], pair)
-by_alpha = curves([hs.HeavyTailedSGD(a, eta=0.1 / (40**2 * L)) for a in indices], large)
+pair, large = nb.examples.extremal(10, d=2), nb.examples.extremal(10, d=2, radius=40)
+longest = 20 / 11  # 1/L for the first pair
+shares, indices = np.geomspace(0.01, 1, 20), np.linspace(1.1, 2, 19)
+steps = np.unique(np.geomspace(2, 200, 20).astype(int))
+by_eta = [three_ways(hs.HeavyTailedSGD(alpha, eta=share * longest), pair) for share in shares]
+by_steps = [three_ways(hs.HeavyTailedSGD(alpha, eta=longest / 10, horizon=j), pair) for j in steps]
+by_alpha = [three_ways(hs.HeavyTailedSGD(a, eta=longest / 10 / 40**2), large) for a in indices]
+print("At ηL = 0.01: stability {:.4f}, printed {:.4f}, corrected {:.4f}".format(*by_eta[0]))
+print(f"The SDE's stability is {hs.stability(hs.HeavyTailedSGD(alpha), *pair):.4f}")
 
-fig, (left, middle, right) = nb.figure(3)
-bound_panel(left, pulls, *by_eta).set(xscale="log", xlabel="ηL", ylabel="stability")
-bound_panel(middle, steps, by_steps[0], None, by_steps[2]).set(xscale="log", xlabel="steps k")
-bound_panel(right, indices, *by_alpha).set(xlabel="α")
-right.plot(indices[by_alpha[2].argmin()], by_alpha[2].min(), "v", color="C2", markersize=8)
-legend_below(left)
-nb.show(fig, "The corrected bound tracks the exact stability. The printed one lies below it.")
-limit = hs.stability(replace(sgd, eta=None), *pair)
-print(f"At ηL = 0.01: exact {by_eta[0, 0]:.4f}, printed {by_eta[1, 0]:.4f}; the SDE {limit:.4f}")
+# %% tags=["hide-input"]
+fig, (left, middle, right) = nb.figure(3, height=3.7)
+middle.sharey(left)
+(stability, _, corrected), v_shape = np.transpose(by_steps), np.transpose(by_alpha)
+nb.claim_plots.bound_panel(left, shares, *np.transpose(by_eta), "stability")
+nb.claim_plots.bound_panel(middle, steps, stability, None, corrected, "stability")
+nb.claim_plots.bound_panel(right, indices, *v_shape, "stability")
+least = indices[v_shape[2].argmin()], v_shape[2].min()
+right.plot(*least, "v", color="C2", markersize=8, label="least corrected bound")
+left.set(xscale="log", xlabel="ηL", ylabel="stability", title="stationary")
+middle.set(xscale="log", xlabel="steps k", title="ηL = 0.1")
+right.set(xlabel="α", ylabel="stability", title="rows 40 times as long")
+nb.claim_plots.legend_below(left)
+nb.show(fig, "The corrected bound tracks the stability. The printed one lies below it.")
 
 # %% [markdown]
 # For small steps the stability does not depend on $\eta$, and is that of the SDE. It grows with
-# the number of steps and then levels off. For a large variance it has the V shape in $\alpha$.
-# These are the paper's conclusions, and they stand.
+# the number of steps and then levels off. For a large variance it has the V shape in $\alpha$, and
+# the triangle marks the $\alpha$ at which the corrected bound is least. These are the paper's
+# conclusions, and they stand.
 #
 # ## What to remember
 #
@@ -252,7 +355,7 @@ print(f"At ηL = 0.01: exact {by_eta[0, 0]:.4f}, printed {by_eta[1, 0]:.4f}; the
 #   catch such things.
 #
 # **What we have not shown** is a bound for $1/L < \eta < 2/L$. The scheme still converges there,
-# and `stability` still computes the exact value, but `stability_bound` refuses.
+# and `stability` still applies, but `stability_bound` refuses.
 
 # %% [markdown]
 # ## Exercises
@@ -277,9 +380,9 @@ print(f"At ηL = 0.01: exact {by_eta[0, 0]:.4f}, printed {by_eta[1, 0]:.4f}; the
 # </details>
 
 # %% tags=["solution"]
-for pull in (0.5, 1.5, 1.9, 1.99):
-    scheme = hs.HeavyTailedSGD(1.5, eta=pull / 1.1**2)
-    print(f"ηL = {pull}: {hs.stability(scheme, [1.0], [1.1]):.3g}")
+for share in (0.5, 1.5, 1.9, 1.99):
+    scheme = hs.HeavyTailedSGD(1.5, eta=share / 1.1**2)
+    print(f"ηL = {share}: {hs.stability(scheme, [1.0], [1.1]):.3g}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "$M^j - \hat M^j = (M - \hat M)\sum_{i<j} M^i \hat M^{j-1-i}$, as

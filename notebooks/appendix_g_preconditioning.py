@@ -28,13 +28,12 @@
 
 # %% tags=["hide-input"]
 import numpy as np
+from scipy.integrate import quad
+from scipy.linalg import expm, solve_continuous_lyapunov
+from scipy.special import digamma
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab import printed
-from heavystab.claims import examples, lemmas, theorems
-from heavystab.claims.montecarlo import simulated_cf_gap
-from heavystab.notebook.claim_plots import bound_panel, evidence, legend_below, lemma_panel
 
 parameters = nb.Parameters("alpha samples seed")
 
@@ -48,6 +47,28 @@ alpha, samples, seed = parameters.read(globals()).values()
 nb.require_finite_loss(alpha)
 
 # %% [markdown]
+# We take the pair of Appendix E, and a $\Sigma$ that mixes the coordinates. Here is $G$ from its
+# definition, between its two bounds.
+
+# %%
+X = np.array([[2.0, 0.0], [0.0, 2.0]])
+X_hat = np.array([[2.0, 0.0], [0.5, 3.5]])
+Sigma = np.array([[1.0, 0.1], [0.1, 0.9]])
+
+
+def G(u: np.ndarray, X: np.ndarray, Sigma: np.ndarray) -> float:
+    """The exponent in equation 81."""
+    A = X.T @ X / len(X)
+    return quad(lambda s: np.linalg.norm(Sigma.T @ expm(-s * A) @ u) ** alpha, 0, np.inf)[0]
+
+
+sde, x = hs.HeavyTailedSGD(alpha, Sigma), np.array([0.6, 0.8])
+lambda_max, lambda_min = np.linalg.svd(Sigma, compute_uv=False)
+low, high = np.array([lambda_min, lambda_max]) ** alpha * G(x, X_hat, np.eye(2))
+print(f"{low:.4f} ≤ {G(x, X_hat, Sigma):.4f} ≤ {high:.4f}")
+print("Same as the library:", np.allclose(G(x, X_hat, Sigma), sde.law(X_hat).exponent(x)))
+
+# %% [markdown]
 # ## Lemma 17
 #
 # <div class="alert alert-warning">
@@ -55,8 +76,10 @@ nb.require_finite_loss(alpha)
 # **Lemma 17, as printed**
 #
 # $$
-# |\psi(u) - \hat\psi(u)| \le \lambda_{\max}^\alpha\,\frac{2(\sigma_1 + \sigma_2)\,U}{n\,\alpha m}
-# \,\exp\left(-\frac{\lambda_{\min}^\alpha U}{\alpha^2 m^2}\right).
+# \begin{aligned}
+# |\psi - \hat\psi| \le{}& \lambda_{\max}^\alpha\,\frac{2(\sigma_1 + \sigma_2)\,U}{n\,\alpha m} \\
+# &\times\exp\left(-\frac{\lambda_{\min}^\alpha U}{\alpha^2 m^2}\right).
+# \end{aligned}
 # $$
 #
 # Its proof ends, in equation 85, with the denominators $\alpha m$ and $\alpha^2 m^2$ exchanged.
@@ -65,10 +88,14 @@ nb.require_finite_loss(alpha)
 #
 # Equation 85 is the one that reduces to Lemma 13, so it is surely the one intended. It shares
 # [that lemma's faults](appendix_e_many_dimensions.ipynb#lemma-13), and both versions fail already
-# at $\Sigma = I$.
+# at $\Sigma = I$. Take $X = (1)$, $\hat X = (2)$ and $u = 8$, so that $n = m = 1$, $L = 4$ and
+# $|\sigma_1| + |\sigma_2| = \delta = 3$.
 
 # %%
-evidence(lemmas.lemma_17)
+U = 8**alpha
+print(f"|ψ − ψ̂| = {np.exp(-U / (4 * alpha)) - np.exp(-U / alpha):.3g}")
+print(f"The statement's bound: {2 * 3 * U / alpha * np.exp(-U / alpha**2):.3g}")
+print(f"Equation 85's bound: {2 * 3 * U / alpha**2 * np.exp(-U / alpha):.3g}")
 
 # %% [markdown]
 # <div class="alert alert-success">
@@ -76,8 +103,8 @@ evidence(lemmas.lemma_17)
 # **Lemma 17, corrected**
 #
 # $$
-# |\psi(u) - \hat\psi(u)| \le \lambda_{\max}^\alpha\,\frac{\delta\,U}{\alpha m^2}
-# \,\exp\left(-\frac{\lambda_{\min}^\alpha U}{\alpha L}\right).
+# |\psi - \hat\psi| \le \lambda_{\max}^\alpha\,\frac{\delta\,U}{\alpha m^2}
+# \,e^{-\lambda_{\min}^\alpha U/(\alpha L)} .
 # $$
 #
 # </div>
@@ -86,21 +113,20 @@ evidence(lemmas.lemma_17)
 # most $\lambda_{\max}$, and each norm in the lower bound on $G$ shrinks by at most
 # $\lambda_{\min}$. ∎
 #
-# We simulate the pair of Appendix E with a $\Sigma$ that mixes the coordinates, against equation
-# 85.
+# We simulate our pair and $\Sigma$
+# [as for Lemma 13](appendix_e_many_dimensions.ipynb#lemma-13-by-simulation), this time with the
+# library, and compare with equation 85.
 
 # %%
-X, X_hat = np.array([[2.0, 0.0], [0.0, 2.0]]), np.array([[2.0, 0.0], [0.5, 3.5]])
-Sigma = np.array([[1.0, 0.1], [0.1, 0.9]])
-sgd, norms = hs.HeavyTailedSGD(alpha, Sigma), np.linspace(0.1, 16, 36)
+norms, symbols = np.linspace(0.1, 16, 36), hs.printed.Symbols.of(X, X_hat)
 u = np.outer(norms, [0, 1])
-estimate = simulated_cf_gap(sgd, X, X_hat, u, size=samples, seed=seed, step=0.008)
-as_printed = printed.equation_85(
-    printed.Symbols.of(X, X_hat), alpha, norms, *np.linalg.eigvalsh(Sigma)
-)
+estimate = nb.montecarlo.simulated_cf_gap(sde, X, X_hat, u, size=samples, seed=seed, step=0.008)
+as_printed = hs.printed.equation_85(symbols, alpha, norms, lambda_min, lambda_max)
+corrected = hs.cf_bound(sde, X, X_hat, u)
 
+# %% tags=["hide-input"]
 fig, ax = nb.figure(height=4)
-legend_below(lemma_panel(ax, norms, estimate, as_printed, hs.cf_bound(sgd, X, X_hat, u)))
+nb.claim_plots.legend_below(nb.claim_plots.lemma_panel(ax, norms, estimate, as_printed, corrected))
 nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at high frequencies.")
 
 # %% [markdown]
@@ -116,7 +142,7 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 # For $1 \le p < \alpha$, the stability is at most each of
 #
 # $$
-# \lambda_{\min}^p\,\kappa^\alpha\,B \qquad\text{and}\qquad
+# \lambda_{\min}^p\,\kappa^\alpha\,B , \qquad
 # \Gamma(1 + \alpha)^{1/\alpha}\,\lambda_{\max}^p\,B .
 # $$
 #
@@ -132,9 +158,12 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 # Both $G$ and $\hat G$ are at least $\lambda_{\min}^\alpha g$, and the power $q$ is concave. Hence
 #
 # $$
-# |G^q - \hat G^q|
-# \le \lambda_{\min}^p\,g^q\left[\left(1 + \kappa^\alpha\frac{\delta}{m}\right)^q - 1\right]
-# \le \lambda_{\min}^p\,\kappa^\alpha\,q\,\frac{\delta}{m}\,g^q ,
+# \begin{aligned}
+# &|G^q - \hat G^q| \\
+# &\quad\le \lambda_{\min}^p\,g^q
+# \left[\left(1 + \kappa^\alpha\frac{\delta}{m}\right)^q - 1\right] \\
+# &\quad\le \lambda_{\min}^p\,\kappa^\alpha\,q\,\frac{\delta}{m}\,g^q ,
+# \end{aligned}
 # $$
 #
 # and $g \le R^\alpha/(\alpha m)$.
@@ -143,9 +172,12 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 # $s \mapsto \Sigma^\top e^{-sA}x$. By Minkowski's inequality and Duhamel's formula,
 #
 # $$
-# |G^{1/\alpha} - \hat G^{1/\alpha}| \le \lambda_{\max}R\,\delta
-# \left(\int_0^\infty s^\alpha e^{-\alpha m s}ds\right)^{1/\alpha}
-# = \frac{\lambda_{\max}R\,\delta\;\Gamma(1 + \alpha)^{1/\alpha}}{(\alpha m)^{1 + 1/\alpha}} .
+# \begin{aligned}
+# &|G^{1/\alpha} - \hat G^{1/\alpha}| \\
+# &\quad\le \lambda_{\max}R\,\delta
+# \left(\int_0^\infty s^\alpha e^{-\alpha m s}ds\right)^{1/\alpha} \\
+# &\quad= \frac{\lambda_{\max}R\,\delta\;\Gamma(1 + \alpha)^{1/\alpha}}{(\alpha m)^{1 + 1/\alpha}} .
+# \end{aligned}
 # $$
 #
 # Raising both scales to the power $p$ multiplies their distance by at most $p$ times the larger
@@ -157,44 +189,51 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 #
 # Let us keep $\lambda_{\max} = 1$ and turn down the noise in one direction. Less noise should
 # hardly make the algorithm less stable, yet the printed bound grows like $\kappa^{\alpha - p}$. On
-# the right we fix $\kappa = 10$ and vary $\alpha$, for data of large variance.
+# the right we fix $\kappa = 10$ and vary $\alpha$, for data of large variance. The data are an
+# [extremal pair](appendix_e_many_dimensions.ipynb#theorem-5iii) in the plane, where `hs.stability`
+# is a local search.
 
 
 # %%
-def three_ways(index: float, kappa: float, pair: tuple) -> tuple[float, float, float]:
-    """The exact stability, the printed bound and the corrected bound."""
-    turn = np.array([[0.8, -0.6], [0.6, 0.8]])
-    sgd = hs.HeavyTailedSGD(index, turn @ np.diag([1, 1 / kappa]) @ turn.T)
-    as_printed = printed.theorem_18_ii(printed.Symbols.of(*pair, R=1), index, 1, 1 / kappa, 1)
+def three_ways(alpha: float, kappa: float, radius: float) -> tuple[float, float, float]:
+    """The stability, the printed bound and the corrected bound, at p = R = 1."""
+    pair, turn = nb.examples.extremal(20, 2, radius), np.array([[0.8, -0.6], [0.6, 0.8]])
+    sgd = hs.HeavyTailedSGD(alpha, turn @ np.diag([1, 1 / kappa]) @ turn.T)
+    as_printed = hs.printed.theorem_18_ii(hs.printed.Symbols.of(*pair, R=1), alpha, 1, 1 / kappa, 1)
     return hs.stability(sgd, *pair), as_printed, hs.stability_bound(sgd, *pair)
 
 
 kappas, indices = np.geomspace(1, 1000, 16), np.linspace(1.1, 2, 19)
-by_kappa = np.transpose([three_ways(alpha, kappa, examples.extremal(20, 2)) for kappa in kappas])
-by_alpha = np.transpose([three_ways(a, 10, examples.extremal(20, 2, 20)) for a in indices])
+by_kappa = np.transpose([three_ways(alpha, kappa, radius=1) for kappa in kappas])
+by_alpha = np.transpose([three_ways(index, kappa=10, radius=20) for index in indices])
+line = "stability {:.3g}, printed {:.3g}, corrected {:.3g}"
+print("At κ = 1:", line.format(*by_kappa[:, 0]))
+print("At κ = 1000:", line.format(*by_kappa[:, -1]))
+print("Best α:", line.format(*indices[by_alpha.argmin(axis=1)]))
 
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
-bound_panel(left, kappas, *by_kappa).set(xscale="log", xlabel="κ", ylabel="stability")
-bound_panel(right, indices, *by_alpha).set(xlabel="α")
+nb.claim_plots.bound_panel(left, kappas, *by_kappa, "stability").set(xscale="log", xlabel="κ")
+nb.claim_plots.bound_panel(right, indices, *by_alpha, "stability").set(xlabel="α")
 for curve, color in zip(by_alpha, ("black", "C1", "C2"), strict=True):
     right.plot(indices[curve.argmin()], curve.min(), "v", color=color, markersize=8)
-legend_below(left)
-nb.show(fig, "As κ grows the printed bound grows, while the truth and the repair level off.")
-print("At κ = 1000: exact {:.3g}, printed {:.3g}, corrected {:.3g}".format(*by_kappa[:, -1]))
-print("Best α: exact {:.2f}, printed {:.2f}, corrected {:.2f}".format(*indices[by_alpha.argmin(1)]))
+left.set_ylabel("stability")
+nb.claim_plots.legend_below(left)
+nb.show(fig, "As κ grows the printed bound grows, while the stability and the repair level off.")
 
 # %% [markdown]
-# The growth in $\kappa$ belongs to the proof and not to the algorithm. It also pulls the minimum
-# of the printed bound, marked by a triangle, to the left of the true one.
+# The growth in $\kappa$ belongs to the proof and not to the algorithm. Triangles mark the least
+# value of each curve. That of the printed bound is pulled to the left of the true one.
 #
 # ## The threshold
 #
 # The paper asks when its $c(\alpha)$ rises. Differentiating,
 #
 # $$
-# \frac{d\log c}{d\alpha} = \log\kappa + \frac{p}{\alpha^2}
-# \left[\log m + \log\alpha - 1 - \frac{2\alpha}{p}
-# + \varphi\left(1 - \frac{p}{\alpha}\right)\right].
+# \begin{aligned}
+# \frac{d\log c}{d\alpha} = \log\kappa + \frac{p}{\alpha^2}\Big[&\log(\alpha m) - 1 \\
+# -\frac{2\alpha}{p} + {}&\varphi(1 - q)\Big].
+# \end{aligned}
 # $$
 #
 # To move $\log\kappa$ into the bracket we must multiply it by $\alpha^2/p$. The printed condition
@@ -207,8 +246,10 @@ print("Best α: exact {:.2f}, printed {:.2f}, corrected {:.2f}".format(*indices[
 # For $p < \alpha_0 < 2$, $c(\alpha)$ rises on $[\alpha_0, 2)$ if
 #
 # $$
-# m \ge \exp\left(1 + \frac4p - \log\alpha_0 - \varphi\left(1 - \frac{p}{\alpha_0}\right)
-# - \frac{\alpha_0^2}{p}\log\kappa\right).
+# \begin{aligned}
+# \log m \ge{}& 1 + \frac4p - \log\alpha_0 \\
+# &- \varphi\left(1 - \frac{p}{\alpha_0}\right) - \frac{\alpha_0^2}{p}\log\kappa .
+# \end{aligned}
 # $$
 #
 # </div>
@@ -216,20 +257,51 @@ print("Best α: exact {:.2f}, printed {:.2f}, corrected {:.2f}".format(*indices[
 # **Proof.** Replace $2\alpha/p$ by its largest value, $4/p$. All other terms in the bracket then
 # rise with $\alpha$, so it is enough that the bracket is not negative at $\alpha_0$. ∎
 #
-# In this example the printed condition is met at $\alpha_0 = 1.9$, and yet $c$ falls.
+# Here is a counterexample to the printed condition: $X = 2I$, $\hat X = \mathrm{diag}(2, 3)$ and
+# $\Sigma = \mathrm{diag}(1, 10)$, at $p = 1.5$. It meets the condition at $\alpha_0 = 1.9$, and yet
+# $c$ falls.
+
 
 # %%
-s = printed.Symbols.of(np.diag([2.0, 2.0]), np.diag([2.0, 3.0]))
-print(f"m = {s.sigma_min:g}; printed threshold {printed.theorem_18_threshold(1.9, 1.5, 1, 10):.3g}")
-nb.table([{"α": a, "c(α)": printed.theorem_18_ii(s, a, 1.5, 1, 10)} for a in (1.9, 1.95)], digits=5)
+def threshold(alpha0: float, p: float, kappa: float, power: float) -> float:
+    """The least m. The power of 1/κ is α₀² as printed, and α₀²/p corrected."""
+    return np.exp(1 + 4 / p - np.log(alpha0) - digamma(1 - p / alpha0) - power * np.log(kappa))
+
+
+alpha0, p, kappa = 1.9, 1.5, 10
+symbols = hs.printed.Symbols.of(np.diag([2, 2]), np.diag([2, 3]))
+as_printed, corrected = (threshold(alpha0, p, kappa, power) for power in (alpha0**2, alpha0**2 / p))
+library = hs.printed.theorem_18_threshold(alpha0, p, 1, kappa)
+print("Same as the library:", np.allclose(as_printed, library))
+print(f"m = {symbols.sigma_min:g}. Printed threshold {as_printed:.3g}, corrected {corrected:.3g}")
+for index in (1.9, 1.95):
+    print(f"c({index}) = {hs.printed.theorem_18_ii(symbols, index, p, 1, kappa):.1f}")
 
 # %% [markdown]
+# The end of the proof (page 46) also has $2/p$ where the statement has $4/p$. The statement is the
+# right one. With $2/p$ and $\kappa = 1$, the bracket at the threshold is $2(1 - \alpha_0)/p$, which
+# is negative.
+#
 # ## Theorem 18(i)
 #
 # The [divergence](appendix_d_one_dimension.ipynb#theorem-4i) for $p \ge \alpha$ depends only on
-# $G(x) \ne \hat G(x)$, so it holds for any $\Sigma$. At $\alpha = p = 2$, the statement gives
-# $2R^2\lambda_{\max}^2\sigma/(\pi n\,m)$, and its proof has $m^2$ for $m$. Both carry the stray
-# $\pi$.
+# $G(x) \ne \hat G(x)$, so it holds for any $\Sigma$ that leaves the two laws different.
+#
+# <div class="alert alert-warning">
+#
+# **Theorem 18(i) at α = p = 2, as printed**
+#
+# The stability is at most
+#
+# $$
+# \frac{2R^2\lambda_{\max}^2\sigma}{\pi n\,m} .
+# $$
+#
+# </div>
+#
+# Its proof ends with $m^2$ for $m$ (page 45), and both have the stray $\pi$ of
+# [Lemma 21](appendix_h_useful_results.ipynb#the-case-p--2). So the statement lacks a factor
+# $\pi/m$.
 #
 # <div class="alert alert-success">
 #
@@ -241,11 +313,42 @@ nb.table([{"α": a, "c(α)": printed.theorem_18_ii(s, a, 1.5, 1, 10)} for a in (
 #
 # **Proof.** The loss is $2G(x)$, and the proof of the corrected Lemma 17 bounds $|G - \hat G|$ by
 # $\lambda_{\max}^2 R^2\delta/(2m^2)$. ∎
+#
+# The iterate is Gaussian, and its covariance $V$ solves Lyapunov's equation
+# $AV + VA = 2\Sigma\Sigma^\top$. So the stability at $R = 1$ is exactly $\|V - \hat V\|$. We take
+# $X = I$ and $\hat X = \mathrm{diag}(1.1, 1)$, and three matrices $\Sigma$. The proof's bound gets
+# [the proof's $\sigma$](appendix_e_many_dimensions.ipynb#theorem-5i), which is twice the
+# statement's.
+
 
 # %%
-evidence(theorems.theorem_18_i)
+def covariance(X: np.ndarray, Sigma: np.ndarray) -> np.ndarray:
+    """The covariance of the stationary iterate at α = 2."""
+    return solve_continuous_lyapunov(X.T @ X / len(X), 2 * Sigma @ Sigma.T)
+
+
+first, second = np.eye(2), np.diag([1.1, 1.0])
+n, m, delta = 2, 1 / 2, (1.1**2 - 1) / 2
+sigma, rows = n * delta / 2, []
+for entries in ([[1, 0], [0, 1]], [[2, 0.5], [0.5, 1]], [[1, 0], [0, 3]]):
+    noise = np.array(entries, dtype=float)
+    lambda_max = np.linalg.norm(noise, 2)
+    rows.append(
+        {
+            "Σ": str(entries),
+            "stability": np.linalg.norm(covariance(first, noise) - covariance(second, noise), 2),
+            "by the library": hs.stability(hs.HeavyTailedSGD(2, noise), first, second, p=2),
+            "statement's bound": 2 * lambda_max**2 * sigma / (np.pi * n * m),
+            "proof's bound": 2 * lambda_max**2 * (2 * sigma) / (np.pi * n * m**2),
+            "corrected bound": lambda_max**2 * delta / m**2,
+        }
+    )
+nb.table(rows)
 
 # %% [markdown]
+# The first two rows break both printed bounds. In the last, the strong noise lies along the axis
+# that did not change, and every bound has room to spare.
+#
 # ## What to remember
 #
 # - Up to a constant, a matrix $\Sigma$ costs only the factor $\lambda_{\max}^p$, however badly it
@@ -253,7 +356,7 @@ evidence(theorems.theorem_18_i)
 # - The minimum of a loose bound need not be where the true minimum is.
 #
 # **What we have not shown** is that these bounds are attained for $\kappa > 1$. They ignore how
-# $\Sigma$ is aligned with $A$, and the exact stability does not.
+# $\Sigma$ is aligned with $A$, and the stability does not.
 
 # %% [markdown]
 # ## Exercises
@@ -270,8 +373,8 @@ evidence(theorems.theorem_18_i)
 
 # %% [markdown]
 # **2. Compute.** Switch the noise off in one direction, with $\Sigma = \mathrm{diag}(1, 0)$. The
-# printed bound is then infinite. Find the exact stability and the corrected bound on
-# `examples.extremal(20, 2)`, at $\alpha = 1.5$.
+# printed bound is then infinite. Find the stability and the corrected bound on
+# `nb.examples.extremal(20, 2)`, at $\alpha = 1.5$.
 #
 # <details><summary>Solution</summary>
 #
@@ -280,8 +383,8 @@ evidence(theorems.theorem_18_i)
 # </details>
 
 # %% tags=["solution"]
-flat, rows = hs.HeavyTailedSGD(1.5, np.diag([1.0, 0.0])), examples.extremal(20, 2)
-print(f"exact {hs.stability(flat, *rows):.4f}, bound {hs.stability_bound(flat, *rows):.4f}")
+flat, pair = hs.HeavyTailedSGD(1.5, np.diag([1.0, 0.0])), nb.examples.extremal(20, 2)
+print(f"stability {hs.stability(flat, *pair):.4f}, bound {hs.stability_bound(flat, *pair):.4f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "The bound grows with $\kappa$. So to make the algorithm more
@@ -290,7 +393,7 @@ print(f"exact {hs.stability(flat, *rows):.4f}, bound {hs.stability_bound(flat, *
 # <details><summary>Solution</summary>
 #
 # An upper bound that falls tells us nothing about a quantity far below it. The figure above shows
-# the exact stability almost flat in $\kappa$. To draw such advice from a bound, one must know that
+# the stability almost flat in $\kappa$. To draw such advice from a bound, one must know that
 # it is tight.
 #
 # </details>

@@ -16,14 +16,13 @@
 # and wrong at $p = 2$. We check them in high precision with mpmath, in a few seconds.
 
 # %% tags=["hide-input"]
+from collections.abc import Callable
+
 import mpmath as mp
 import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab import printed
-from heavystab.claims import tools
-from heavystab.notebook.claim_plots import evidence
 
 parameters = nb.Parameters("alpha")
 
@@ -44,7 +43,7 @@ nb.require_finite_loss(alpha)
 # For $a, b > 0$ and $0 < \alpha \le 2$,
 #
 # $$
-# |a^\alpha - b^\alpha| \le |a - b|\,\left(a^{\alpha-1} + b^{\alpha-1}\right).
+# |a^\alpha - b^\alpha| \le |a - b|\,(a^{\alpha-1} + b^{\alpha-1}).
 # $$
 #
 # </div>
@@ -56,13 +55,24 @@ nb.require_finite_loss(alpha)
 # So it is $\alpha \le 2$ that the proof needs, and at $\alpha = 2$ the two sides are equal. We
 # plot their ratio, which should stay below 1.
 
+
 # %%
+def share(a: np.ndarray, b: float, alpha: float) -> np.ndarray:
+    """The left side of Lemma 19 over its right side."""
+    return abs(a**alpha - b**alpha) / (abs(a - b) * (a ** (alpha - 1) + b ** (alpha - 1)))
+
+
 ratios = np.geomspace(1.001, 1e4, 80)
+shares = {index: share(ratios, 1, index) for index in (2.0, 1.5, 1.1, 0.5)}
+for index, curve in shares.items():
+    print(f"α = {index}: from {curve[0]:.3f} to {curve[-1]:.3f}")
+library = (ratios**alpha - 1) / hs.printed.lemma_19(ratios, 1, alpha)
+print("Same as the library:", np.allclose(share(ratios, 1, alpha), library))
+
+# %% tags=["hide-input"]
 fig, ax = nb.figure()
-for index in (2.0, 1.5, 1.1, 0.5):
-    share = [(mp.mpf(a) ** index - 1) / printed.lemma_19(mp.mpf(a), 1, index) for a in ratios]
-    ax.semilogx(ratios, share, color=nb.colour(index), label=f"α = {index}")
-    print(f"α = {index}: from {float(share[0]):.3f} to {float(share[-1]):.3f}")
+for index, curve in shares.items():
+    ax.semilogx(ratios, curve, color=nb.colour(index), label=f"α = {index}")
 ax.set(xlabel="a / b", ylabel="left side / right side", ylim=(0, 1.05))
 ax.legend(ncols=4)
 nb.show(fig, "The ratio of the two sides starts at α/2 and never exceeds 1.")
@@ -95,14 +105,22 @@ nb.show(fig, "The ratio of the two sides starts at α/2 and never exceeds 1.")
 # never uses that case. Near it, though, the formula loses its digits in floating point, and a
 # small step $\eta$ puts us just there. So `cf_bound` does not use it.
 
+
 # %%
+def closed_form(a: float, k: int) -> float:
+    """The right side of Lemma 20, in the precision of a."""
+    return ((k - 1) * a ** (k + 1) - k * a**k + a) / (a - 1) ** 2
+
+
+print("Same as the library:", np.allclose(closed_form(0.9, 10), hs.printed.lemma_20(0.9, 10)))
 rows = []
-for gap in (0.5, 1e-3, 1e-6, 1e-9):
+for gap in (0.5, 1e-3, 1e-6, 1e-9, 0.0):
     with mp.workdps(50):
         a = mp.mpf(1 - gap)
-        exact, formula = mp.fsum(j * a**j for j in range(10)), printed.lemma_20(a, 10)
-    sound = "yes" if abs(printed.lemma_20(1 - gap, 10) / exact - 1) < 1e-3 else "no"
-    rows.append([gap, float(exact), float(formula), sound])
+        total = mp.fsum(j * a**j for j in range(10))
+        formula = float(closed_form(a, 10)) if gap else "0/0"
+    sound = gap and abs(closed_form(1 - gap, 10) / total - 1) < 1e-3
+    rows.append([gap, float(total), formula, "yes" if sound else "no"])
 names = ["1 − a", "sum, k = 10", "formula, 50 digits", "3 digits right in float64"]
 nb.table([dict(zip(names, row, strict=True)) for row in rows], digits=8)
 
@@ -140,15 +158,28 @@ nb.table([dict(zip(names, row, strict=True)) for row in rows], digits=8)
 # zero cancel. So it may ignore the finite part. We check the integral against the moments of a
 # stable law.
 
+
 # %%
+def finite_part(p: float, G: Callable) -> float:
+    """E|θ|^p by Lemma 21, for ψ = exp(−G). We integrate over log u, on the half-line u > 0."""
+    constant = 2 * mp.gamma(p + 1) * mp.cos((p + 1) * mp.pi / 2)
+
+    def integrand(log_u: float) -> float:
+        u = mp.exp(log_u)
+        return mp.expm1(-G(u)) * constant / u ** (p + 1) * u
+
+    return float(2 * mp.quad(integrand, [-3000, -300, -30, -5, 0, 2, 5, 60]) / (2 * mp.pi))
+
+
+powers = 1.0, (2 + alpha) / 3, (1 + 2 * alpha) / 3
 nb.table(
     [
         {
             "p": p,
-            "finite-part integral": float(tools.finite_part(p, lambda u: u**alpha)),
-            "moment formula": hs.abs_moment(p, alpha),
+            "finite-part integral": finite_part(p, lambda u: u**alpha),
+            "hs.abs_moment": hs.abs_moment(p, alpha),
         }
-        for p in (1.0, (2 + alpha) / 3, (1 + 2 * alpha) / 3)
+        for p in powers
     ],
     digits=7,
 )
@@ -170,24 +201,37 @@ nb.table(
 # **Lemma 21 at p = 2, corrected**
 #
 # The transform of $\theta^2$ is $-2\pi\,\delta''(u)$. In $d$ dimensions, with the first axis along
-# $x$, that of $(\theta^\top x)^2$ is $-(2\pi)^d\,\|x\|^2\,\delta''(u_1)\,\delta(u_2, \dots, u_d)$.
+# $x$, that of $(\theta^\top x)^2$ is
+#
+# $$
+# -(2\pi)^d\,\|x\|^2\,\delta''(u_1)\,\delta(u_2, \dots, u_d) .
+# $$
 #
 # </div>
 #
 # **Proof.** The transform of 1 is $2\pi\delta$. Multiplying by $\theta$ becomes $i\,d/du$, and we
 # do so twice. ∎
 #
-# Inverting gives the familiar $\mathbb{E}\,\theta^2 = -\psi''(0)$. The printed form gives
-# $\psi''(0)/\pi$, even with the finite part. We try the lemma on a standard Gaussian, whose
-# moments we get from its density.
+# Inverting gives the familiar $\mathbb{E}\,\theta^2 = -\psi''(0)$. Against $\psi - 1$, which
+# vanishes at zero, $\delta''(u)$ acts like $2\,\delta(u)/u^2$. So in the paper's notation the
+# transform is $-4\pi\,\delta(u)/u^2$. The lemma has 4 for $-4\pi$, and the proof of Theorem 4 has
+# $-2$ (page 24). We try all three on a standard Gaussian, whose second moment is 1.
+
 
 # %%
-evidence(tools.lemma_21)
-print(f"Corrected, at p = 2: {float(-mp.diff(lambda u: mp.exp(-(u**2) / 2), 0, 2)):.6f}")
+def second_moment(factor: float) -> float:
+    """Eθ² for a standard Gaussian, if the transform of θ² is factor·δ(u)/u²."""
+    at_zero = mp.limit(lambda u: mp.expm1(-(u**2) / 2) * factor / u**2, 0)
+    return float(at_zero / (2 * mp.pi))
+
+
+factors = {"corrected": -4 * np.pi, "Lemma 21": 4.0, "the proof of Theorem 4": -2.0}
+nb.table({"transform": name, "factor": f, "Eθ²": second_moment(f)} for name, f in factors.items())
 
 # %% [markdown]
-# The sign is harmless, since the paper takes absolute values. The factor $1/\pi$ is the one that
-# reappears in Theorems 4(i), 5(i) and 18(i).
+# The sign is harmless, since the paper takes absolute values. The lemma's $1/\pi$ reappears in
+# Theorems 5(i) and 18(i). [Theorem 4(i)](appendix_d_one_dimension.ipynb#the-gaussian-case) does not
+# use the lemma. Its own transform is too small by $2\pi$, and a second slip gives back the 2.
 #
 # ## What to remember
 #
@@ -219,7 +263,7 @@ print(f"Corrected, at p = 2: {float(-mp.diff(lambda u: mp.exp(-(u**2) / 2), 0, 2
 # </details>
 
 # %% tags=["solution"]
-print(f"a = 2, b = 1: left side {2**3 - 1}, right side {printed.lemma_19(2, 1, 3)}")
+print(f"a = 2, b = 1: left side {2**3 - 1}, right side {hs.printed.lemma_19(2, 1, 3)}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "$\psi$ is positive and $h$ is negative. So
