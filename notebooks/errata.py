@@ -12,253 +12,325 @@
 # # Errata
 #
 # *Which of the paper's statements can you rely on?* This page collects the verdicts of the
-# appendices. It runs in about twenty seconds.
+# chapters. It runs in about twenty seconds.
 #
 # ## What survives
 #
-# **The paper's main conclusions stand.**
+# **The paper's main conclusions stand.** It asks how far one training row can move the expected
+# loss of SGD with heavy-tailed noise of index $\alpha$. That distance is the *stability*.
 #
 # - Under heavy tails, the algorithm is not stable for the squared loss, and it is stable for
 #   $|\theta^\top x|^p$ with $p < \alpha$.
-# - The main bounds, Theorems 4(ii), 5(ii) and 18(ii), are true with their printed constants.
-#   Stability falls like $1/n$.
-# - Theorem 4(ii) is sharp, and Theorem 5(ii) is within a factor of $2/\alpha$. For data of large
-#   variance there is a best $\alpha$ below 2, so heavier tails help only up to a point.
-# - The same holds at a finite time, and for the Euler scheme with a larger constant.
+# - The main bounds are true with their printed constants, and fall like $1/n$. They are Theorem
+#   4(ii) [in one dimension](appendix_d_one_dimension.ipynb#theorem-4ii), Theorem 5(ii)
+#   [in many](appendix_e_many_dimensions.ipynb#theorem-5ii), and Theorem 18(ii) for
+#   [noise that depends on the direction](appendix_g_preconditioning.ipynb#theorem-18ii). The first
+#   is sharp, and the second is within a factor of $2/\alpha$.
+# - The stability also falls like $1/n$ at a finite time, and for a finite step.
+# - There can be a best $\alpha$ below 2, so heavier tails help only up to a point. For the
+#   stationary law, the bound has one only for data of
+#   [large variance](appendix_d_one_dimension.ipynb#the-threshold). At a short enough time there is
+#   one at any variance. In both cases the iterate has
+#   [a short memory](02_fourier_stability.ipynb#a-short-memory).
 #
 # Several steps on the way are false as printed. Each has a short repair, and the new proofs of
 # Theorems 5(ii) and 18(ii) give sharper bounds than the originals. The idea of working with
 # characteristic functions is the paper's, and it is what makes our exact results possible.
 #
-# We checked the ALT 2023 version (PMLR 201:1292–1342), in a text extracted by optical character
-# recognition, without its figures. Items marked † may be errors of that extraction. We found no
-# published erratum, and the authors have not confirmed these findings.
+# We checked [the published paper](https://proceedings.mlr.press/v201/raj23a.html), PMLR
+# 201:1292–1342. Page numbers are those printed in its PDF, from 1 to 51. We found no published
+# erratum, and the authors have not confirmed these findings.
 #
 # ## The ledger
 #
-# `heavystab.ledger()` runs every check and derives each verdict from the results. *False as
-# printed* means that a counterexample was computed. *Holds* means that none was found, and the
-# linked section gives the proof. A *caveat* is an edge case or a step that fails while the claim
-# stands.
+# `hs.ledger()` compares each claim with exact values or with simulations. Whether a comparison
+# passes is computed. What a failure means is our judgement, and we use one rule: *does a formula in
+# the statement have to change?*
+#
+# - **False as printed:** it does.
+# - **Holds, with a caveat:** it does not. The statement only lacks a hypothesis that its proof
+#   takes for granted, or only a step of that proof fails. A fault that it inherits from a lemma
+#   counts against the lemma.
+# - **Holds:** nothing failed. For the paper's own results, the linked section has a proof. Theorem
+#   2, Lemma 7 and Theorem 22 are quoted from other work. For Lemma 7 we give only the idea, and we
+#   have not checked its equations 27 and 29.
 
 # %% tags=["hide-input"]
+from itertools import pairwise
+
+import numpy as np
+
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims import empirical, laws, lemmas, theorems, tools
-from heavystab.notebook.claim_plots import evidence
 
 ledger = hs.ledger()
 links = "[" + ledger["claim"] + "](" + ledger["chapter"] + ".ipynb#" + ledger["section"] + ")"
 verdicts = ledger["verdict"].replace(
     {v: f"**{v}**" for v in ("false as printed", "not reproduced")}
 )
-nb.table({"claim": links, "subject": ledger["subject"], "verdict": verdicts})
+nb.table(ledger.assign(claim=links, verdict=verdicts)[["claim", "verdict", "page", "subject"]])
 
 # %% [markdown]
-# The rest of this page uses the [notation](../book/notation.md) of the appendices. Examples have
-# $\alpha = 1.5$, $p = 1$ and $\Sigma = I$ unless they say otherwise, and we read
-# $\sigma_1 + \sigma_2$ generously, as $|\sigma_1| + |\sigma_2|$.
+# Each entry below links to the cell that computes its counterexample, or computes it here. We use
+# the [notation](../book/notation.md) of the appendices, with
+#
+# $$
+# \begin{aligned}
+# \Delta &= |\psi(u) - \hat\psi(u)| , \\
+# \bar\sigma &= (\sigma_1 + \sigma_2)/n .
+# \end{aligned}
+# $$
+#
+# We read the paper generously. Its $\sigma_1 + \sigma_2$ is taken as $|\sigma_1| + |\sigma_2|$, and
+# the $=$ in Theorem 5(ii) as $\le$. The statements of Theorems 5, 6 and 18 assume
+# $\delta \le 2\sigma/n$, while their proofs use a $\sigma$ that can be twice as large (pages 33, 41
+# and 45). Our counterexamples survive either reading.
 #
 # ## The bounds on characteristic functions
 #
-# All the repairs in this section share one proof. Bound the change in $e^{-sA}$ by
-# $s\,\delta\,e^{-ms}$, or that in $(I - \eta A)^j$ by $j\,\eta\,\delta\,r^{j-1}$, neither of which
-# needs commuting matrices. That bounds $|G - \hat G|$. Then use
-# $|e^{-G} - e^{-\hat G}| \le |G - \hat G|\,e^{-\min(G, \hat G)}$, and bound the minimum from below
-# through $L$. Each heading links to the details. Below, $\Delta = |\psi(u) - \hat\psi(u)|$ and
-# $\bar\sigma = (\sigma_1 + \sigma_2)/n$.
+# The repairs in this section share one proof. It bounds $|G - \hat G|$ without asking the matrices
+# to commute, and bounds both $G$ and $\hat G$ from below through $L$, the greatest eigenvalue.
 #
-# ### [Lemma 12](appendix_d_one_dimension.ipynb#lemma-12)
+# ### Lemma 13
 #
-# - **Printed:** $\Delta \le (x_i^2 - \tilde x_i^2)\,\|\hat X\|^{-2}\,G e^{-G}$, with no absolute
-#   value†.
-# - **The step that fails:** $|1 - e^z| \le |z|$ is used for $z > 0$. The lemma is true if
-#   $\|X\| \ge \|\hat X\|$.
-# - **Repair:** $\Delta \le \frac{\delta}{m}\,g\,e^{-g}$, with $g = U/(\alpha L)$.
-# - **What it changes:** nothing in Theorem 4, which may name the two data sets in either order.
-
-# %% tags=["remove-input"]
-evidence(lemmas.lemma_12)
-
-# %% [markdown]
-# ### [Lemma 13](appendix_e_many_dimensions.ipynb#lemma-13)
+# **Printed** on page 28, and then **repaired:**
 #
-# - **Printed:**
-#   $\Delta \le \frac{2\bar\sigma U}{\alpha^2 m^2}\exp\left(-\frac{U}{\alpha m}\right)$.
-# - **The steps that fail:** equation 66 bounds $G$ from below by its upper bound. The matrices $A$
-#   and $\hat A$ are treated as commuting. And $\sigma_1 + \sigma_2$ is a trace, which can vanish,
-#   as in the last row below.
-# - **Repair:** $\Delta \le \frac{\delta U}{\alpha m^2}\exp\left(-\frac{U}{\alpha L}\right)$.
+# $$
+# \begin{aligned}
+# \Delta &\le \frac{2\bar\sigma U}{\alpha^2 m^2}\,e^{-U/(\alpha m)} , \\
+# \Delta &\le \frac{\delta U}{\alpha m^2}\,e^{-U/(\alpha L)} .
+# \end{aligned}
+# $$
+#
+# - **The steps that fail:** equation 66 (page 30) bounds $G$ from below by its upper bound. Page 29
+#   treats $A$ and $\hat A$ as commuting. And $\sigma_1 + \sigma_2$ is a trace, which can vanish.
+# - **Counterexample:** [one row, which changes from 1 to
+#   2](appendix_e_many_dimensions.ipynb#counterexamples-to-lemma-13), at $u = 4$.
 # - **What it changes:** Theorem 5(ii) needs a new proof, which the
-#   [comparison lemma](appendix_e_many_dimensions.ipynb#a-comparison-lemma) gives. Its statement
-#   stands, with $\le$ for the printed $=$.
-
-# %% tags=["remove-input"]
-evidence(lemmas.lemma_13)
-
-# %% [markdown]
-# ### [Remark 14](appendix_e_many_dimensions.ipynb#remark-14)
+#   [comparison lemma](appendix_e_many_dimensions.ipynb#a-comparison-lemma) gives. It stands.
 #
-# - **Printed:** $\Delta \le \frac{2\bar\sigma U}{\alpha^2 m^2}\left(1 - (\tau +
-#   1)e^{-\tau}\right)\exp\left(-\frac{U(1 - e^{-\tau})}{\alpha m}\right)$, and two special cases.
+# ### Remark 14
+#
+# **Printed** on page 36, and then **repaired,** with $a = 1 - (\tau + 1)e^{-\tau}$:
+#
+# $$
+# \begin{aligned}
+# \Delta &\le \frac{2\bar\sigma U a}{\alpha^2 m^2}\,e^{-U(1 - e^{-\alpha mt})/(\alpha m)} , \\
+# \Delta &\le \frac{\delta U a}{\alpha m^2}\,e^{-U(1 - e^{-\alpha Lt})/(\alpha L)} .
+# \end{aligned}
+# $$
+#
 # - **The steps that fail:** those of Lemma 13.
-# - **Repair:** $\Delta \le \frac{\delta U}{\alpha m^2}\left(1 - (\tau +
-#   1)e^{-\tau}\right)\exp\left(-\frac{U(1 - e^{-\alpha Lt})}{\alpha L}\right)$.
+# - **Counterexample:** [the same pair](appendix_e_many_dimensions.ipynb#remark-14) breaks this
+#   bound, and both special cases on page 37.
 # - **What it changes:** nothing in the remark's bound on stability, which holds for every $t$.
-
-# %% tags=["remove-input"]
-evidence(lemmas.remark_14)
-
-# %% [markdown]
-# ### [Lemma 15 and Corollary 16](appendix_f_euler_stability.ipynb#lemma-15)
 #
-# - **Printed:** $\Delta \le \bar\sigma\,\eta^2 U\sum_j j\,r^{\alpha j-1}\exp\left(-\eta U\sum_j
-#   r^{\alpha j}\right)$, over $j < k$ in the lemma and over all $j$ in the corollary.
-# - **The steps that fail:** those of Lemma 13. Also, one of the two terms from Lemma 19 is
-#   dropped.
+# ### Lemma 15 and Corollary 16
+#
+# **Printed** on pages 37 and 39, with sums over $j < k$ in the lemma and over all $j$ in the
+# corollary:
+#
+# $$
+# \begin{aligned}
+# \Delta \le{}& \bar\sigma\,\eta^2 U\sum_j j\,r^{\alpha j-1} \\
+# &\times\exp\Big(-\eta U\sum_j r^{\alpha j}\Big).
+# \end{aligned}
+# $$
+#
 # - **Repair:** put $\alpha\delta$ for $\bar\sigma$, and $1 - \eta L$ for $r$ inside the
 #   exponential.
+# - **The steps that fail:** those of Lemma 13. Also, page 39 keeps only one of the two terms from
+#   Lemma 19.
+# - **Counterexample:** [one row, which changes from 1 to
+#   1.1](appendix_f_euler_stability.ipynb#counterexamples-to-lemma-15-and-corollary-16), with
+#   $\eta = 0.5$.
 # - **What it changes:** the constant in Theorem 6.
-
-# %% tags=["remove-input"]
-evidence(lemmas.lemma_15, lemmas.corollary_16)
-
-# %% [markdown]
-# ### [Lemma 17](appendix_g_preconditioning.ipynb#lemma-17)
 #
-# - **Printed:** $\Delta \le \lambda_{\max}^\alpha\frac{2\bar\sigma U}{\alpha
-#   m}\exp\left(-\frac{\lambda_{\min}^\alpha U}{\alpha^2 m^2}\right)$. Equation 85 exchanges the
-#   two denominators.
-# - **The steps that fail:** those of Lemma 13.
-# - **Repair:** $\Delta \le \lambda_{\max}^\alpha\frac{\delta U}{\alpha
-#   m^2}\exp\left(-\frac{\lambda_{\min}^\alpha U}{\alpha L}\right)$.
+# ### Lemma 17
+#
+# **Printed** on page 42, and then **repaired:**
+#
+# $$
+# \begin{aligned}
+# \Delta &\le \lambda_{\max}^\alpha\frac{2\bar\sigma U}{\alpha m}
+# \,e^{-\lambda_{\min}^\alpha U/(\alpha^2 m^2)} , \\
+# \Delta &\le \lambda_{\max}^\alpha\frac{\delta U}{\alpha m^2}
+# \,e^{-\lambda_{\min}^\alpha U/(\alpha L)} .
+# \end{aligned}
+# $$
+#
+# - **The steps that fail:** those of Lemma 13. The proof ends with the two printed denominators
+#   exchanged (equation 85, page 43).
+# - **Counterexample:** [one row, which changes from 1 to
+#   2](appendix_g_preconditioning.ipynb#lemma-17), breaks both forms at $u = 8$.
 # - **What it changes:** Theorem 18(ii) needs a new proof, and stands.
-
-# %% tags=["remove-input"]
-evidence(lemmas.lemma_17)
-
-# %% [markdown]
+#
 # ## The Gaussian case
 #
-# ### [Lemma 21 at p = 2](appendix_h_useful_results.ipynb#lemma-21)
+# ### Lemma 21
 #
-# - **Printed:** the transform of $\theta^2$ is $4\,\delta(u)/u^2$, where this $\delta$ is Dirac's.
-# - **The step that fails:** equation 91, which loses a factor $-\pi$.
-# - **Repair:** it is $-2\pi\,\delta''(u)$, by differentiating the transform of 1 twice.
-# - **What it changes:** the next three bounds.
-
-# %% tags=["remove-input"]
-evidence(tools.lemma_21, only_failures=True)
-
-# %% [markdown]
-# ### [Theorems 4(i), 5(i) and 18(i) at α = p = 2](appendix_e_many_dimensions.ipynb#theorem-5i)
+# The lemma is right for $p < 2$. At $p = 2$, with Dirac's $\delta$, the transform of $\theta^2$ is
+# **printed** on page 47, and then **repaired,** as
 #
-# - **Printed:** the stability is at most $\frac{R^4}{\pi n m^2}$, $\frac{2R^2\sigma}{\pi n m^2}$
-#   and $\frac{2R^2\lambda_{\max}^2\sigma}{\pi n m}$, in that order. The main text of Theorem 5 has
-#   $\sigma^2$ for $m^2$†, and the proof of Theorem 18 has $m^2$ for $m$†.
-# - **The step that fails:** the use of Lemma 21.
-# - **Repair:** $\lambda_{\max}^2 R^2\delta/m^2$. The loss is $2G(x)$, so this is twice the bound
-#   on $|G - \hat G|$ above.
-# - **What it changes:** a factor $\pi$. The other half of each statement, divergence for
+# $$
+# 4\,\delta(u)/u^2 , \qquad -2\pi\,\delta''(u) .
+# $$
+#
+# - **The step that fails:** equation 91 (page 48), which loses a factor $-\pi$.
+# - **Counterexample:** [the variance of a standard
+#   Gaussian](appendix_h_useful_results.ipynb#the-case-p--2).
+# - **What it changes:** Theorems 5(i) and 18(i).
+#
+# ### Theorem 4(i), Theorem 5(i) and Theorem 18(i)
+#
+# At $\alpha = p = 2$, their bounds on the stability are **printed** on pages 9, 10 and 43 as
+#
+# $$
+# \frac{R^4}{\pi n m^2} , \quad \frac{2R^2\sigma}{\pi n m^2} ,
+# \quad \frac{2R^2\lambda_{\max}^2\sigma}{\pi n m} .
+# $$
+#
+# - **Repair:** multiply the first two by $\pi$, and the third by $\pi/m$.
+# - **The steps that fail:** Theorems 5 and 18 use Lemma 21, and the statement of Theorem 18 has $m$
+#   for its proof's $m^2$ (page 45). Theorem 4 uses a transform of its own, which is too small by
+#   $2\pi$ (page 24), and then drops a factor $1/2$ (page 25).
+# - **Counterexamples:** [in one dimension](appendix_d_one_dimension.ipynb#the-gaussian-case),
+#   [in two](appendix_e_many_dimensions.ipynb#theorem-5i), and
+#   [with a matrix $\Sigma$](appendix_g_preconditioning.ipynb#theorem-18i).
+# - **What it changes:** only these constants. The other half of each statement, divergence for
 #   $p \ge \alpha$, is true once it is
 #   [defined by truncation](appendix_d_one_dimension.ipynb#theorem-4i), unless the two laws
 #   coincide.
-
-# %% tags=["remove-input"]
-evidence(theorems.theorem_4_i, theorems.theorem_5_i, theorems.theorem_18_i, only_failures=True)
-
-# %% [markdown]
+#
 # ## Other statements
 #
-# ### [Theorem 6](appendix_f_euler_stability.ipynb#theorem-6)
+# ### Theorem 6
 #
-# - **Printed:** the stability is at most
-#   $C\,q\,R^p\,\frac{\sigma}{n}\,\eta^{1+q}\,r^{\alpha-1}/(1 - r^\alpha)^{1+q}$.
-# - **The steps that fail:** Lemma 15, and equation 78, where $\sigma_1 + \sigma_2$ becomes
-#   $\sigma$.
-# - **Repair:** multiply by $2\alpha$. A telescoping sum shows that $G$ changes by a relative
-#   amount of at most $\alpha\eta\delta\,r^{\alpha-1}/(1 - r^\alpha)$, and the bound follows as for
-#   Theorem 5.
-# - **What it changes:** the constant. The bound now holds for any number of steps, and tends to
-#   the SDE's as $\eta \to 0$.
-
-# %% tags=["remove-input"]
-evidence(theorems.theorem_6)
-
-# %% [markdown]
-# ### [The threshold in Theorem 18(ii)](appendix_g_preconditioning.ipynb#the-threshold)
+# **Printed** on page 11: the stability is at most
 #
-# - **Printed:** $c(\alpha)$ rises from $\alpha_0$ on if $\log m \ge 1 + \frac4p - \log\alpha_0 -
-#   \varphi(1 - \frac{p}{\alpha_0}) - \alpha_0^2\log\kappa$.
-# - **The step that fails:** solving $d\log c/d\alpha \ge 0$ for $m$ drops a factor $1/p$.
-# - **Repair:** the last term is $\frac{\alpha_0^2}{p}\log\kappa$.
-# - **What it changes:** nothing for $p = 1$. For larger $p$, heavy tails need more variance to
-#   help.
-
-# %% tags=["remove-input"]
-row = ledger.set_index("claim").loc["Theorem 18(ii), threshold"]
-print(f"{row['counterexample']}: {row['exact']:.1f} is below {row['printed']:.1f}")
-
-# %% [markdown]
-# ### [Section 2, property (iii)](01_heavy_tails.ipynb#lévy-paths)
+# $$
+# C\,q\,R^p\,\frac{\sigma}{n}\,\frac{\eta^{1+q}\,r^{\alpha-1}}{(1 - r^\alpha)^{1+q}} .
+# $$
 #
-# - **Printed:** an increment of $L$ over a time $h$ has the characteristic function
-#   $\exp(-h^\alpha\|u\|^\alpha)$.
-# - **The step that fails:** independent increments multiply their characteristic functions, so the
-#   exponent must be linear in $h$.
-# - **Repair:** $\exp(-h\,\|u\|^\alpha)$.
-# - **What it changes:** nothing. The paper uses the right form everywhere else.
+# - **Repair:** multiply by $2\alpha$.
+# - **The steps that fail:** Lemma 15, and equation 78 (page 41), where $\sigma_1 + \sigma_2$
+#   becomes $\sigma$.
+# - **Counterexample:** [the pair that breaks Lemma 15](appendix_f_euler_stability.ipynb#theorem-6).
+# - **What it changes:** the constant. The repaired bound holds for any number of steps, and tends
+#   to the SDE's as $\eta \to 0$.
+#
+# ### Theorem 18(ii), threshold
+#
+# **Printed** on page 43: $c(\alpha)$ rises from $\alpha_0$ on if
+#
+# $$
+# \begin{aligned}
+# \log m \ge{}& 1 + \frac4p - \log\alpha_0 \\
+# &- \varphi\left(1 - \frac{p}{\alpha_0}\right) - \alpha_0^2\log\kappa .
+# \end{aligned}
+# $$
+#
+# - **Repair:** divide the last term by $p$.
+# - **The step that fails:** solving for $m$, on page 46. That page also has $2/p$ where the
+#   statement rightly has $4/p$.
+# - **Counterexample:** [a pair with $\kappa = 10$](appendix_g_preconditioning.ipynb#the-threshold),
+#   at $p = 1.5$.
+# - **What it changes:** nothing for $p = 1$. For larger $p$, the bound needs more variance before
+#   it rises.
+#
+# ### Section 2(iii)
+#
+# The characteristic function of an increment of $L_t$ over a time $h$ is **printed** on page 5, and
+# then **repaired,** as
+#
+# $$
+# e^{-h^\alpha\|u\|^\alpha} , \qquad e^{-h\,\|u\|^\alpha} .
+# $$
+#
+# Independent increments multiply their characteristic functions, so the exponent must be linear in
+# $h$. Nothing else changes, since the paper uses the right form everywhere else. The two forms
+# agree at $h = 1$, so for a counterexample we add two such increments.
 
-# %% tags=["remove-input"]
-evidence(laws.levy_increment)
+
+# %%
+def increment_cf(alpha: float, h: int, u: float) -> float:
+    """The Monte Carlo characteristic function of a sum of h unit increments."""
+    increments = hs.sample_stable(alpha, (h, 200_000), rng=0)
+    return np.cos(u * increments.sum(axis=0)).mean()
+
+
+alpha, h, u = 1.5, 2, 1
+print(f"Simulated {increment_cf(alpha, h, u):.3f}")
+print(f"Printed {np.exp(-((h * u) ** alpha)):.3f}, repaired {np.exp(-h * u**alpha):.3f}")
 
 # %% [markdown]
 # ## The experiments
 #
-# ### [Table 1](04_nets.ipynb#table-1)
+# ### Table 1
 #
-# - **Printed:** each network for CIFAR-100 has 4,608 more parameters than that for CIFAR-10.
-# - **The step that fails:** ninety more classes add 90 weights for each input of the last layer,
-#   which has 2,048 or 512 of them.
-# - **Repair:** the true counts are below.
-# - **What it changes:** nothing else.
+# On page 50, each network for CIFAR-100 has 4,608 more parameters than that for CIFAR-10. But
+# ninety more classes add 90 weights for each input of the last layer, which has 2,048 or 512 of
+# them. We count the weights, with no biases. That gives the printed row for CIFAR-10, and so the
+# [right one for CIFAR-100](04_nets.ipynb#table-1). Nothing else changes.
 
-# %% tags=["remove-input"]
-evidence(empirical.table_1, only_failures=True, digits=8)
+
+# %%
+def weights(classes: int) -> list[int]:
+    """The sizes of FCN4, FCN6 and the CNN, for colour images of 32 × 32 pixels."""
+    layers = [[3 * 32 * 32, *[2048] * hidden, classes] for hidden in (4, 6)]
+    channels = [3, 64, 128, 256, 256, 512, 512, 512, 512]
+    cnn = sum(3 * 3 * a * b for a, b in pairwise(channels)) + channels[-1] * classes
+    return [*(sum(a * b for a, b in pairwise(widths)) for widths in layers), cnn]
+
+
+nb.table(
+    {"network": f"{model}, CIFAR-{classes}", "counted": f"{count:,}", "printed": f"{claimed:,}"}
+    for classes in (10, 100)
+    for model, count, claimed in zip(
+        ("FCN4", "FCN6", "CNN"),
+        weights(classes),
+        hs.printed.TABLE_1[f"cifar{classes}"],
+        strict=True,
+    )
+)
 
 # %% [markdown]
-# ### [Figures 1 and 3](03_synthetic.ipynb#the-finding)
+# ### Figure 1 and Figure 3
 #
-# The paper describes a V shape in the gap. At its stated settings we found none, by sampling or by
-# exact computation, and its own threshold does not predict one there. The V does appear [with a
-# smaller step and larger data](03_synthetic.ipynb#where-the-v-is). A detail that the text leaves
-# out may explain the difference.
+# Both figures (pages 12 and 49) [can be reproduced](03_synthetic.ipynb#the-finding), V shape and
+# all. The text says $p = 1$, which does not give them. The squared loss $\frac12(\theta^\top x)^2$
+# does, with every other setting as stated. We infer that loss from the match, and the authors have
+# not confirmed it.
 #
-# ### [Figure 2](04_nets.ipynb#nine-panels)
+# The squared loss has no mean for $\alpha < 2$. So this V is in a median, or in a trimmed mean, and
+# does not test Theorem 5, which is about the mean for $p < \alpha$. The theorem's own V
+# [lies elsewhere](03_synthetic.ipynb#where-the-v-is).
 #
-# Our verdict rests on narrower networks and less data than the paper's, so it cannot refute the
-# figure. The paper's shape appeared for the fully connected networks on MNIST, and not in full in
-# the other seven panels. The trained weights that we examined are [not
+# ### Figure 2
+#
+# Our verdict on [this figure](04_nets.ipynb#figure-2) (page 13) rests on narrower networks and less
+# data than the paper's, so it cannot refute it. The trained weights that we examined are [not
 # stable](appendix_i_tail_index.ipynb#are-trained-weights-stable), which the estimator assumes.
 #
 # ## Caveats
 #
-# - **[Theorem 4(ii)](appendix_d_one_dimension.ipynb#theorem-4ii).** As printed: it holds with
-#   probability $1 - \delta_1 - 2\delta_2$. Three points must be bounded, so a union bound gives
-#   $1 - 3\delta_1 - 2\delta_2$.
-# - **[Theorems 4(iii)](appendix_d_one_dimension.ipynb#theorem-4iii) and
-#   [5(iii)](appendix_e_many_dimensions.ipynb#theorem-5iii).** As printed: the lower bounds carry
-#   $\cos\frac{(p+1)\pi}{2}$, which is negative. An explicit pair attains $B$ in the limit. So the
-#   true factor is $1/\alpha$ in every dimension, and not Theorem 5's $1/\alpha^2$.
-# - **[Remark 8(i)](appendix_a_stationary_law.ipynb#remark-8).** As printed: the law has no
-#   Gaussian part. Assume $\alpha < 2$.
-# - **[Lemma 9](appendix_b_finite_time.ipynb#the-missing-transpose).** As printed: $G_t$ has
-#   $e^{-sA}$, for any $A$. Assume that $A$ is symmetric, or transpose it.
-# - **[Lemma 20](appendix_h_useful_results.ipynb#lemma-20).** As printed: it holds for every
-#   $a > 0$. Exclude $a = 1$.
+# Each link leads to a case that fails. Five statements lack a hypothesis:
 #
-# These are the cases that fail:
-
-# %% tags=["remove-input"]
-caveats = ledger[ledger["verdict"] == "holds, with a caveat"]
-nb.table(caveats[["claim", "counterexample", "exact", "printed"]], digits=4)
+# - **[Theorem 4(ii)](appendix_d_one_dimension.ipynb#the-chance-that-it-holds),** page 9. Assume
+#   that both swapped rows are at most $R$ in size, as the proof does on page 24. Otherwise the
+#   probability needs $3\delta_1$ for its $\delta_1$.
+# - **[Remark 8(i)](appendix_a_stationary_law.ipynb#remark-8),** page 20. It says that the law has
+#   no Gaussian part. Assume $\alpha < 2$.
+# - **[Lemma 9](appendix_b_finite_time.ipynb#the-missing-transpose),** page 20. It does not assume
+#   that $A$ is symmetric, though Lemma 3 and its proof do. Assume that, or transpose $A$.
+# - **[Lemma 12](appendix_d_one_dimension.ipynb#lemma-12-by-simulation),** page 23. Assume
+#   $\|X\| \ge \|\hat X\|$, which is exactly when its right side is not negative. The last line of
+#   its proof has an absolute value, and fails in the other order.
+# - **[Lemma 20](appendix_h_useful_results.ipynb#lemma-20),** page 47. Assume $a \ne 1$.
+#
+# In two more, only the proof fails:
+#
+# - **[Theorem 4(iii)](appendix_d_one_dimension.ipynb#theorem-4iii) and
+#   [Theorem 5(iii)](appendix_e_many_dimensions.ipynb#theorem-5iii).** The lower bounds on pages 28
+#   and 36 have a cosine that is negative. But an explicit pair attains $B$ in the limit. So the
+#   bounds are tight in $\alpha$: the first exactly, and the second to a factor of $2/\alpha$.
