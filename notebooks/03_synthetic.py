@@ -42,7 +42,7 @@ ranges = None  # the ranges a, from 1e-06 to 1e+06
 alphas = None  # the tail indices, from 0.1 to 2
 eta = None  # the step size, from 1e-12 to 1e+12
 steps = None  # steps of the recursion, up to 1,000,000,000,000
-noise = None  # the s in Σ = sI, from 1e-12 to 1e+12
+noise = None  # the multiple of the identity that is Σ, from 1e-12 to 1e+12
 p = None  # the power in the power loss, from 0.01 to 10
 population = None  # rows in the population, up to 100,000,000
 n = None  # rows in a training set, up to 10,000,000

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +20,9 @@ Cell = tuple[float, float]  # the range a and the tail index α
 # Iterates meet the population in products of one fixed shape, padded if need be. BLAS then
 # rounds each iterate's loss in the same way, whatever else is in the grid.
 _ITERATES, _ROWS = 48, 1024
+
+# Checking an algorithm's arguments takes a good part of a cell's time.
+_algorithm = lru_cache(maxsize=1000)(HeavyTailedSGD)
 
 
 @lru_cache(maxsize=1)
@@ -94,11 +97,11 @@ class TrainingSet:
     def laws(self, X: Array) -> Iterator[tuple[Cell, Law]]:
         """Yield the law in each cell where the recursion converges, from one decomposition."""
         spectrum = Spectrum.of(X)
+        scaled, start = cache(spectrum.scaled), np.zeros(self.d)
         for a, alpha in self.cells:
-            scaled = spectrum.scaled(a)
-            if self.eta * scaled.values[-1] < 2:
-                sgd = HeavyTailedSGD(alpha, self.noise, self.eta, self.steps)
-                yield (a, alpha), decomposed_law(sgd, scaled, np.zeros(self.d))
+            if self.eta * scaled(a).values[-1] < 2:
+                sgd = _algorithm(alpha, self.noise, self.eta, self.steps)
+                yield (a, alpha), decomposed_law(sgd, scaled(a), start)
 
     def _result(self, losses: dict[Cell, tuple[float, float]]) -> Result:
         """Return the record of each cell's population loss and training loss."""

@@ -33,6 +33,7 @@ def gap_panel(
     ax.vlines(alphas, cell[f"{summary}_low"], cell[f"{summary}_high"], color="C0", linewidth=1)
     if paper is not None:
         paper = paper[(paper["d"] == first["d"]) & (paper["a"] == first["a"])]
+    if paper is not None and len(paper):
         ax.plot(paper["alpha"], paper[summary], color="black", lw=1.2, label="the paper")
         if summary == "median":
             quartiles = ax.plot(paper["alpha"], paper[["q25", "q75"]], color="0.45", lw=0.7)
@@ -86,6 +87,8 @@ def gap_figure(results: pd.DataFrame, summary: str, title: str, paper: bool = Fa
     )
     if handles:
         fig.legend(handles, labels, loc="outside lower center", ncols=2, fontsize=10)
+    fig.get_layout_engine().execute(fig)  # once, and not again for each format that is saved
+    fig.set_layout_engine(None)
     return fig
 
 
