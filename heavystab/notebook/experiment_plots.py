@@ -43,7 +43,7 @@ def gap_panel(
         style = "-" if known.sum() > 1 else "_"
         ax.plot(alphas, mean, style, color="C1", ms=12, label="exact mean ± 2 standard errors")
         ax.fill_between(alphas, mean - margin, mean + margin, color="C1", alpha=0.3, linewidth=0)
-    if (cell[summary] > 0).all():
+    if 0 < ax.dataLim.ymin < np.inf:  # otherwise the axis would hide gaps below zero
         _logarithmic(ax)
     return ax
 

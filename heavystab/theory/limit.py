@@ -13,6 +13,7 @@ from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 _DECAY = 40.0  # time ends where the slowest direction is down to exp(-40)
+_VARIANCE_ORDERS = 100
 _SINGLE_STEPS = 128  # later steps change so slowly that their sum is nearly an integral
 
 
@@ -54,6 +55,7 @@ def limit_gap(sgd: HeavyTailedSGD, d: int, n: int, variance: float, p: float = 1
     require_algorithm(sgd)
     d, n = _checks.count("d", d, least=1), _checks.count("n", n, least=1)
     variance, p = _checks.positive("variance", variance), _checks.positive("p", p)
+    _checks.moderate("variance", variance, _VARIANCE_ORDERS)
     noise, alpha = _plain_noise(sgd, d), sgd.alpha
     if p >= alpha and alpha < 2:
         _checks.refuse("p", p, f"below alpha = {alpha:g}, for the loss to have a mean")
@@ -96,7 +98,7 @@ def _plain_noise(sgd: HeavyTailedSGD, d: int) -> float:
         value = getattr(sgd, each.name)
         if each.name not in ("alpha", "noise", "eta", "horizon") and value != each.default:
             _checks.refuse(each.name, value, f"{each.default} for limit_gap")
-    if np.ndim(sgd.eta):
+    if np.asarray(sgd.eta).ndim:
         _checks.refuse("eta", sgd.eta, "one number for limit_gap, or None")
     noise = np.asarray(sgd.noise, dtype=float)
     if noise.ndim and not (len(noise) == d and np.array_equal(noise, noise[0, 0] * np.eye(d))):

@@ -91,6 +91,7 @@ def test_a_multiple_of_the_identity_is_a_number():
         ((SGD(1.5), 10, 100, 1, 1.5), "p must be below alpha = 1.5"),
         ((SGD(1.5), 100, 100, 1), "n must be above d = 100"),
         ((SGD(1.5), 10, 100, 0), "variance must be"),
+        ((SGD(1.5), 10, 100, 1e-320), "variance must be between"),
         ((SGD(1.5, eta=1, horizon=5), 25, 100, 1), "eta must be below 2/L = 0.888889"),
         ((SGD(1.5, np.diag([1, 2])), 2, 100, 1), "noise must be a number, or a multiple"),
     ],
