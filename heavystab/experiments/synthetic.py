@@ -94,7 +94,9 @@ class SyntheticStudy(Settings):
     )
     eta: float = by_preset(0.1, typed.positive, _scale("eta", "the step size"))
     steps: int = _size(3000, 1, 10**12, "steps of the recursion")
-    noise: float = by_preset(0.1, typed.positive, _scale("noise", "the multiple of the identity that is Σ"))
+    noise: float = by_preset(
+        0.1, typed.positive, _scale("noise", "the multiple of the identity that is Σ")
+    )
     p: float = by_preset(1.0, typed.positive, _scale("p", "the power in the power loss"))
     population: int = _size(100_000, 1, 10**8, "rows in the population")
     n: int = _size(1000, 1, 10**7, "rows in a training set")
