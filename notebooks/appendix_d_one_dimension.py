@@ -516,8 +516,8 @@ print(f"and {best_for_pair:.3f} for the exact change.")
 
 # %% [markdown]
 # All of this is for the stationary law, where a large variance makes the iterate forget its past
-# quickly. Stopping early has the same effect, and then heavy tails help at any variance: see
-# [a short memory](02_fourier_stability.ipynb#a-short-memory), and
+# quickly. Stopping early has the same effect, and if it is early enough, heavy tails help at any
+# variance. See [a short memory](02_fourier_stability.ipynb#a-short-memory), and
 # [whether it is the tail or the size](02_fourier_stability.ipynb#is-it-the-tail-or-the-size).
 #
 # ## What to remember

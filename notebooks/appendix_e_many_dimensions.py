@@ -547,8 +547,9 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # %% [markdown]
 # Stopping early makes the algorithm more stable. The corrected bound has the true rate $t^{1+q}$
 # for small $t$, and levels off as the truth does. That power of $t$ depends on $\alpha$, as the
-# paper's $t^q$ does, so the threshold on the variance does not carry over to a short time. There,
-# [heavy tails help at any variance](02_fourier_stability.ipynb#a-short-memory).
+# paper's $t^q$ does, so the threshold on the variance does not carry over to a finite time. At a short
+# enough one, heavy tails
+# [help at any variance](02_fourier_stability.ipynb#a-short-memory).
 #
 # ## What labels add
 #

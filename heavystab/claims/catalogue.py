@@ -69,10 +69,10 @@ CLAIMS = [
     Claim("Lemma 21", 47, "The Fourier transform of the loss", _H, tools.lemma_21),
     Claim("Theorem 22", 50, "The tail-index estimator", _I, empirical.theorem_22),
     Claim("Table 1", 50, "Sizes of the networks", "04_nets", empirical.table_1),
-    Claim("Figure 1", 12, "A V shape in the median gap", "03_synthetic",
+    Claim("Figure 1", 12, "The median gap, with the squared loss", "03_synthetic",
           figures.figure_1, section="the-finding"),
     Claim("Figure 2", 13, "Accuracy against the tail index", "04_nets", empirical.figure_2),
-    Claim("Figure 3", 49, "A V shape in the trimmed mean", "03_synthetic",
+    Claim("Figure 3", 49, "The trimmed mean, with the squared loss", "03_synthetic",
           figures.figure_3, section="the-finding"),
 ]
 # fmt: on
