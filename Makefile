@@ -4,7 +4,7 @@
 # make test       lint, type-check and test
 # make notebooks  run each notebooks/NAME.py again and rewrite NAME.ipynb (ONLY="04_nets …")
 # make bench      time the module beside its baselines (ONLY=tails, SAVE=book/results)
-# make results    run the synthetic experiment at full size, into book/results
+# make results    run the synthetic experiment's three stored studies, into book/results
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
@@ -47,11 +47,16 @@ bench: $(INSTALLED)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
 	"$(BIN)/python" benchmarks/run.py $(if $(ONLY),--only $(ONLY)) $(if $(SAVE),--save $(SAVE))
 
+# $(call stored,NAME,PARAMETERS) runs 03_synthetic, and keeps its table and its manifest.
+stored = "$(BIN)/papermill" notebooks/03_synthetic.ipynb $(2) -p out $(1) </dev/null >/dev/null && \
+	cp "$$scratch/$(1)/results.csv" book/results/synthetic_$(1).csv && \
+	cp "$$scratch/$(1)/manifest.json" book/results/synthetic_$(1).json
+
 results: $(INSTALLED)
 	$(SCRATCH) && export HEAVYSTAB_WORKDIR="$$scratch" && \
-	"$(BIN)/papermill" notebooks/03_synthetic.ipynb -p preset paper </dev/null >/dev/null && \
-	cp "$$scratch/runs/03_synthetic/paper/results.csv" book/results/synthetic_paper.csv && \
-	cp "$$scratch/runs/03_synthetic/paper/manifest.json" book/results/synthetic_paper.json
+	$(call stored,published,-p preset published) && \
+	$(call stored,published_power,-p preset published -p loss power) && \
+	$(call stored,paper,-p preset paper)
 
 install: $(INSTALLED)
 

@@ -66,13 +66,14 @@ def test_an_output_path_typed_values_and_a_run_that_diverges(folder):
 
 def test_the_synthetic_experiment_with_a_range_that_diverges(folder):
     typed = "-p dims 5 -p ranges 1,50 -p alphas 1.5,2 -y 'eta: 1e-1' -p repeats 20 -p out here"
+    typed += " -p preset published"
     status, screen = in_terminal(
         f"papermill notebooks/03_synthetic.ipynb {typed} > run.ipynb", folder
     )
     assert status == 0, screen
     results = pd.read_csv(folder / "here" / "results.csv")
-    promised = "d a alpha repeats median q25 q75 trimmed_mean exact_mean"
-    assert set(promised.split()) <= set(results)
+    promised = "d a alpha repeats median q25 q75 trimmed_mean exact_mean loss_trimmed_mean limit_mean"
+    assert set(promised.split()) <= set(results) and "RMS log error" in screen
     assert results["status"].tolist() == ["converged"] * 2 + ["diverged"] * 2
     assert {"figure1.png", "figure3.pdf"} <= {path.name for path in (folder / "here").iterdir()}
 
