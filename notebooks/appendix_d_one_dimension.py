@@ -563,7 +563,7 @@ print(f"σ² = {needed:.0f}, best α = {best:.2f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "Let $G > \hat G$. Then
-# $e^{-\hat G} - e^{-G} = e^{-G}(e^{G - \hat G} - 1) \le e^{-G}\,(G - \hat G)$."
+# $e^{-\hat G} - e^{-G} = e^{-G}(e^{G - \hat G} - 1)$, which is at most $e^{-G}\,(G - \hat G)$."
 #
 # <details><summary>Solution</summary>
 #

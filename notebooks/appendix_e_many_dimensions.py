@@ -265,9 +265,9 @@ nb.table(rows)
 #
 # $$
 # \begin{aligned}
-# G(x) ={}& \int_0^\infty \nabla G(y_s)^\top \hat A\,y_s\,ds \\
-# ={}& \int_0^\infty \|y_s\|^\alpha\,ds \\
-# &+ \int_0^\infty \nabla G(y_s)^\top(\hat A - A)\,y_s\,ds .
+# &G(x) = \int_0^\infty \nabla G(y_s)^\top \hat A\,y_s\,ds \\
+# &\quad= \int_0^\infty \|y_s\|^\alpha\,ds \\
+# &\qquad+ \int_0^\infty \nabla G(y_s)^\top(\hat A - A)\,y_s\,ds .
 # \end{aligned}
 # $$
 #
@@ -547,8 +547,8 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # %% [markdown]
 # Stopping early makes the algorithm more stable. The corrected bound has the true rate $t^{1+q}$
 # for small $t$, and levels off as the truth does. That power of $t$ depends on $\alpha$, as the
-# paper's $t^q$ does, so the threshold on the variance does not carry over to a finite time. At a short
-# enough one, heavy tails
+# paper's $t^q$ does, so the threshold on the variance does not carry over to a finite time. At a
+# short enough one, heavy tails
 # [help at any variance](02_fourier_stability.ipynb#a-short-memory).
 #
 # ## What labels add
@@ -612,7 +612,7 @@ nb.table(
 #
 # <details><summary>Solution</summary>
 #
-# For a unit vector $v$, $n\,v^\top(A - \hat A)\,v = (v^\top x_i)^2 - (v^\top\tilde x_i)^2$. Both
+# For a unit vector $v$, $n\,v^\top(A - \hat A)\,v$ is $(v^\top x_i)^2 - (v^\top\tilde x_i)^2$. Both
 # squares lie between 0 and $R^2$, so their difference is at most $R^2$ in size. The norm of a
 # symmetric matrix is the greatest such size.
 #

@@ -185,8 +185,8 @@ nb.show(fig, "The simulated difference is above Lemma 15's printed bound at ever
 #
 # $$
 # \begin{aligned}
-# |\psi - \hat\psi| \le{}& \frac{\alpha\,\eta^2\delta\,r^{\alpha-1}\,U}{(1 - r^\alpha)^2} \\
-# &\times\exp\left(-\frac{\eta U}{1 - (1 - \eta L)^\alpha}\right).
+# &|\psi - \hat\psi| \le \frac{\alpha\,\eta^2\delta\,r^{\alpha-1}\,U}{(1 - r^\alpha)^2} \\
+# &\quad\times\exp\left(-\frac{\eta U}{1 - (1 - \eta L)^\alpha}\right).
 # \end{aligned}
 # $$
 #
@@ -385,8 +385,8 @@ for share in (0.5, 1.5, 1.9, 1.99):
     print(f"ηL = {share}: {hs.stability(scheme, [1.0], [1.1]):.3g}")
 
 # %% [markdown]
-# **3. Find the faulty step.** "$M^j - \hat M^j = (M - \hat M)\sum_{i<j} M^i \hat M^{j-1-i}$, as
-# for numbers."
+# **3. Find the faulty step.** "As for numbers, $M^j - \hat M^j$ is equal to
+# $(M - \hat M)\sum_{i<j} M^i \hat M^{j-1-i}$."
 #
 # <details><summary>Solution</summary>
 #
