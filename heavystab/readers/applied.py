@@ -92,12 +92,11 @@ def _join(stored: dict[str, Weight], key: str, other: str, name: str, how: Combi
         assert how
         return how(weight.values(), spread(part.values()) if spread else part.values())
 
+    is_plain = re.fullmatch(r"b?float(?!4).*|int8", weight.dtype)  # other integers are packed
     if not how:
         stored[key] = replace(weight, name=name)
-    elif not (spread or how is _normalised) or not re.fullmatch(
-        r"b?float(?!4).*|int8", weight.dtype
-    ):
-        stored[key] = replace(weight, name=name, unusable=_QUANTISED)  # wider integers are packed
+    elif not (is_plain and (spread or how is _normalised)):
+        stored[key] = replace(weight, name=name, unusable=_QUANTISED)
     else:
         reason = "" if weight.dtype == "int8" else weight.unusable
         stored[key] = Weight(name, weight.shape, fetch, reason)
@@ -137,17 +136,18 @@ def _with_layouts(stored: dict[str, Weight]) -> list[Weight]:
         shape, bias = weight.shape, bias_shape(weight.name)
         if _split(weight.name)[1].endswith("kernel"):
             return True
-        if len(shape) > 3 and 1 < shape[0] == shape[1] < max(shape[-2:]) > 11:
-            return True
-        if bias and shape[0] != shape[-1]:
-            return bias == shape[-1:]
+        # In PyTorch the outputs come first, or second in a transposed convolution.
+        if bias and (is_last := bias[0] == shape[-1]) != (bias[0] in shape[:-1][:2]):
+            return is_last
+        if len(shape) > 3 and 1 < shape[0] == shape[1] <= 16 and max(shape[-2:]) > 11:
+            return shape[0] < max(shape[-2:])
         return None if bias or re.fullmatch(r"arr_\d+|w", _split(weight.name)[1]) else False
 
     layouts = {k: inputs_first(w) for k, w in stored.items() if len(w.shape) > 1 and not w.unusable}
     votes = [first for k, first in layouts.items() if first or (bias_shape(k) and first is False)]
     for key, first in layouts.items():
         weight = stored[key]
-        if first or (first is None and votes and all(votes)):
+        if first or (first is None and 2 * sum(votes) > len(votes)):
             stored[key] = replace(weight, inputs_first=True)
             heads = re.search(r"(?:(query|key|value)|out|output)[./]kernel", weight.name)
             if heads and len(weight.shape) == 3:  # attention, with an axis for its heads

@@ -160,21 +160,14 @@ class Layout:
             )
         if within and missing == "error":
             report.options["missing"] = "drop"
-            report.faults.append(
-                f"The table is interrupted by {_quoted(within[0])}: drop it, {hint}"
-            )
+            report.faults.append(f"It is interrupted by {_quoted(within[0])}: drop it, {hint}")
         if gaps := [number for number in empty if number < last]:
             report.notes.append(f"Left out {len(gaps)} empty row(s), the first being row {gaps[0]}")
-        for what, left_out in {
-            "as summaries": totals + waiting,
-            "for want of numbers": within,
-            "below the table": footer,
-        }.items():
-            if left_out:
+        reasons = "as summaries", "for want of numbers", "below the table"
+        for reason, left_out in zip(reasons, (totals + waiting, within, footer), strict=True):
+            if shown := ", ".join(map(_quoted, left_out[:10])):
                 more = f" and {len(left_out) - 10} more" * (len(left_out) > 10)
-                report.notes.append(
-                    f"Left out, {what}: {', '.join(map(_quoted, left_out[:10]))}{more}"
-                )
+                report.notes.append(f"Left out, {reason}: {shown}{more}")
 
 
 def _could_be_names(cells: list[Any]) -> bool:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!"}  # what a spreadsheet could not compute
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PATTERNS = {
     mark: re.compile(

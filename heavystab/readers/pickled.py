@@ -115,5 +115,5 @@ class Pickled:
 
 
 def _stand_in(name: str, dicts: str) -> type:
-    members = {"__new__": lambda *_: OrderedDict()} if re.search(dicts, name) else {}
+    members: Any = {"__new__": lambda *_: OrderedDict()} if re.search(dicts, name) else {}
     return type("StandIn", (StandIn,), members)

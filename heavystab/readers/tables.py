@@ -76,20 +76,15 @@ def read_table(
     ValueError
         Listing every fault by row and column, with the options that get past them.
     """
-    options: Any = {
-        "missing": missing,
-        "text": text,
-        "header_row": header_row,
-        "encoding": encoding,
-    }
-    dropped = [str(name) for name in _several(drop)]
-    table = load_table(path, None if target is None else str(target), drop=dropped, **options)
+    options: Any = dict(missing=missing, text=text, header_row=header_row, encoding=encoding)
+    label, dropped = None if target is None else str(target), list(map(str, _several(drop)))
+    table = load_table(path, label, drop=dropped, **options)
     for note in [*table.notes, *filter(None, [collinear(table.X, table.names)])]:
         warnings.warn(note, stacklevel=2)
     return table.X, table.y
 
 
-def _several(names: Any) -> list[Name]:
+def _several(names: Any) -> list[Any]:
     return [] if names is None else [names] if np.isscalar(names) else list(names)
 
 
@@ -115,12 +110,8 @@ def load_table(
         header_row = _checks.count("header_row", header_row)
     file, report = existing(path), Report()
     if not file.is_file() or file.stat().st_size > cells.MOST_BYTES:
-        raise ValueError(
-            f"{file.name} is a folder, or is over the limit of 2 GB: give a smaller file"
-        )
-    names, read = _opened(
-        file, header_row, None if encoding is None else str(encoding), missing, report
-    )
+        raise ValueError(f"{file.name} is a folder, or over the limit of 2 GB: give a small file")
+    names, read = _opened(file, header_row, encoding and str(encoding), missing, report)
 
     label = None if target is None else _find("target", target, names, report)
     wanted = _several(drop)
@@ -131,9 +122,7 @@ def load_table(
         report.faults.append(f"The target {target!r} is also in drop: take it out of one of them")
     kept = [k for k in range(len(names)) if k not in dropped]
     if len(kept) > most_columns:
-        _checks.refuse(
-            "the number of columns", len(kept), f"at most {most_columns:,}, its limit here"
-        )
+        _checks.refuse("the number of columns", len(kept), f"at most {most_columns:,} here")
     columns, rows = read(kept) if kept else ([], np.empty(0))
 
     features, y = list[tuple[str, Array]](), None
@@ -152,9 +141,8 @@ def load_table(
         first = _listed(rows[~whole].tolist())
         report.notes.append(f"Left out {np.sum(~whole):,} of {len(X):,} rows, for gaps: {first}")
         X, y, rows = X[whole], None if y is None else y[whole], rows[whole]
-    table = Table(
-        X, y, [n for n, _ in features], None if label is None else names[label], rows, report.notes
-    )
+    target_name = None if label is None else names[label]
+    table = Table(X, y, [name for name, _ in features], target_name, rows, report.notes)
     report.notes += _suspicious(table)
     return table
 
@@ -167,9 +155,9 @@ def _suspicious(table: Table) -> Iterator[str]:
             if is_count and not np.any(values % 1):
                 yield f"Kept the column {name!r}, which only counts the rows, like an ID: see drop"
     above, last = table.X[:-1], table.X[-1]
-    if len(above) > 3 and len(last) > 1 and above.std(axis=0).all():
+    if len(above) > 3 and len(last) > 1 and (spans := np.ptp(above, axis=0)).all():
         for word, summary in (("sum", above.sum(axis=0)), ("mean", above.mean(axis=0))):
-            if np.all(np.abs(last - summary) < 0.005 * above.std(axis=0)):
+            if np.all(np.abs(last - summary) < 0.002 * spans):
                 yield f"Kept row {table.row_numbers[-1]}, although it is the {word} of the others"
 
 

@@ -134,6 +134,11 @@ def test_a_bias_shows_that_gpt2_stores_transposes():
     assert layers["alpha"][0] == pytest.approx(ALPHA)
 
 
+@pytest.mark.parametrize("layer", [nn.ConvTranspose2d(64, 3, 3), nn.Conv2d(16, 16, (1, 25))])
+def test_torchs_own_odd_shapes_are_not_taken_for_kerass(layer):
+    assert not any(weight.inputs_first for weight in applied(read_weights(layer)))
+
+
 class Config(dict):
     pass
 

@@ -199,6 +199,15 @@ def test_a_hidden_sheet_is_passed_over(saved):
     assert np.array_equal(load_table(saved(workbook(hide))).X, FRAME)
 
 
+def test_a_workbook_takes_a_header_row_and_its_error_cells_are_gaps(saved):
+    def change(book):
+        book.active.insert_rows(1, 2)
+        book.active["A1"], book.active["B1"], book.active["A4"] = 2024, 7, "#DIV/0!"
+
+    table = load_table(saved(workbook(change)), header_row=3, missing="drop")
+    assert np.array_equal(table.X, FRAME[1:]) and table.row_numbers[0] == 5
+
+
 def strict(name, xml):
     usual = b"schemas.openxmlformats.org/spreadsheetml/2006/main"
     return xml.replace(usual, b"purl.oclc.org/ooxml/spreadsheetml/main")
