@@ -13,134 +13,249 @@
 #
 # *How stable would heavy-tailed SGD be on your own regression table, and which $\alpha$ suits it?*
 # This chapter answers exactly, with labels and without sampling. It goes beyond the paper, and
-# runs in a few seconds.
+# runs in a few seconds. Every sentence about a result is computed from the table that it reads.
 #
-# By default it reads scikit-learn's diabetes data (Efron, Hastie, Johnstone and Tibshirani, 2004).
-# For [a file of your own](../book/your_files.md):
+# Without a file it reads an example. For [a file of your own](../book/your_files.md):
 #
 # ```bash
 # papermill notebooks/05_your_data.ipynb -p data houses.csv -p target price > run.ipynb
 # ```
 
 # %% tags=["hide-input"]
-from pathlib import Path
-
 import numpy as np
+import pandas as pd
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.experiments import own_data
-from heavystab.readers.tables import load_table
 
-parameters = nb.Parameters("p noise standardise seed", optional="data target eta alphas out")
+parameters = nb.Parameters(nb.own_data.PARAMETERS)
 
 # %% tags=["parameters"]
-data = None  # a CSV, TSV, .xlsx or .npy file; None is the diabetes data
-target = None  # the column of labels; None gives a file zero labels, as in the paper
+data = None  # a CSV, .xlsx or .npy file; None is an example
+target = None  # the labels' column, by name or position; None is zeros
+drop = None  # columns to leave out, such as id,date
+missing = "error"  # drop leaves out rows with a gap
+text = "error"  # for columns of text: error, drop or onehot
+header_row = None  # the header's line; 0 for none
+encoding = None  # such as cp1250; None is a guess
+standardise = True  # whether to centre and scale each column
 p = 1  # the power in the loss
 noise = 0.1  # the multiple of the identity that is Σ
 eta = None  # the step size; None is the SDE
-alphas = None  # the tail indices; None is ten values above p
-standardise = True
+horizon = None  # a time, or steps with eta; None is endless
+alphas = None  # the tail indices; None is ten above p
+splits = 5  # how many times a random fifth is held out
 seed = 0  # chooses the held-out rows
-out = None  # the folder for results; None is runs/05_your_data/NAME
+out = None  # the folder for results; None is under runs/
 
 # %% tags=["hide-input"]
-p, noise, standardise, seed, data, target, eta, alphas, out = parameters.read(globals()).values()
-table = load_table(data, target) if data else own_data.diabetes(target)
-split = own_data.Split.of(table, seed, standardise)
+settings = nb.own_data.TableSettings.of(parameters.read(globals()))
+output = nb.Output(settings.folder)
+table, p, noise = settings.table(), settings.p, settings.noise
 
 # %% [markdown]
 # ## The data
 #
-# We hold out a random fifth of the rows. Unless `standardise` is false, we then centre and scale
-# each column, the labels too, by its mean and standard deviation over the training rows. Centring
-# stands in for an intercept. The scale matters more than usual, because [it decides the best
-# $\alpha$](appendix_d_one_dimension.ipynb#the-threshold).
+# A *split* holds out a random fifth of the rows. Unless `standardise` is false, it then centres and
+# scales each column, the labels too, by the mean and standard deviation of the training rows.
+# Centring stands in for an intercept. The scale matters more than usual, because [it decides the
+# best $\alpha$](appendix_d_one_dimension.ipynb#the-threshold). Here is what was read, with anything
+# that was left out. Rows are numbered as in the file, counting any header.
+
+# %% tags=["hide-input"]
+labels = "zero labels" if table.y is None else f"the target {table.target!r}"
+source = f"{settings.data.name}: " if settings.data else ""
+size = f"{source}{len(table.X):,} rows, with {len(table.names)} features and {labels}"
+nb.announce("\n".join(f"{line}." for line in [size, *table.notes]))
+
+# %% [markdown]
+# The library studies each split in turn. We then repeat its main step in plain lines.
 
 # %%
-labels = "zero labels" if table.y is None else f"the target {table.target!r}"
+with nb.progress("Neighbours") as progress:
+    study = nb.own_data.Study.of(table, settings, progress)
+split, results, curves = study.first, study.results, study.curves
+
+# %% tags=["hide-input"]
 least, greatest = split.spectrum.values[[0, -1]]
 summary = [
-    f"{len(split.X):,} training and {len(split.X_test):,} held-out rows, "
-    f"with {len(table.names)} features and {labels}.",
-    f"The eigenvalues of A run from m = {least:.3g} to L = {greatest:.3g}.",
-    f"Steps below 2/L = {split.largest_step:.3g} converge. The bound needs at most half that.",
+    f"Studied {curves['split'].nunique()} split(s), each with {len(split.X_test):,} held-out rows",
+    f"In the first, the eigenvalues of A run from m = {least:.3g} to L = {greatest:.3g}",
+    f"Steps below 2/L = {split.largest_step:.3g} converge. The bound needs at most half that",
 ]
-nb.announce("\n".join(table.notes + summary))
+nb.announce("\n".join(f"{line}." for line in summary + study.notes))
 
 # %% [markdown]
 # ## Stability and the gap
 #
+# A *neighbour* replaces one training row, and its label, by zeros. That takes the row out of the
+# fit and keeps $n$. Its effect is the greatest change in $\mathbb{E}|\theta^\top x - y|^p$ at any
+# held-out row. The *gap* is the expected held-out loss minus the expected training loss.
+
+
+# %%
+def effect(sgd: hs.HeavyTailedSGD, row: int) -> float:
+    """The greatest change in a held-out loss when one training row is blanked."""
+    keep = split.row_numbers != row
+    before = sgd.law(split.X, split.y).loss(split.X_test, split.y_test, p)
+    after = sgd.law(split.X * keep[:, None], split.y * keep).loss(split.X_test, split.y_test, p)
+    return np.abs(after - before).max()
+
+
+def gap(sgd: hs.HeavyTailedSGD) -> float:
+    law = sgd.law(split.X, split.y)
+    return law.loss(split.X_test, split.y_test, p).mean() - law.loss(split.X, split.y, p).mean()
+
+
+middle = results.iloc[len(results) // 2]
+sgd = settings.algorithm(middle["alpha"])
+print(f"α = {sgd.alpha:g}, without row {middle['worst_row']:.0f}")
+print(
+    f"effect: {effect(sgd, middle['worst_row']):.3g} here, {middle['stability']:.3g} by the library"
+)
+print(f"gap:    {gap(sgd):.3g} here, {middle['gap']:.3g} by the library")
+
+# %% [markdown]
 # Uniform stability asks for the worst neighbour, and we cannot try them all. We pick the four
 # training rows of greatest *leverage* $x_i^\top(X^\top X)^{-1}x_i$, which change the spread of the
 # law most. We add the four of greatest *Cook's distance*, which measures how far the least-squares
-# fit moves without a row. Each neighbour replaces one of these rows, and its label, by zeros. That
-# takes the row out of the fit and keeps $n$.
-#
-# The *stability* below is the greatest change in $\mathbb{E}|\theta^\top x - y|^p$ over those
-# neighbours and all held-out rows. The *bound* is the corrected Theorem 5 or 6 for the same
-# neighbours, at the radius of the longest held-out row, plus [the term for
-# labels](appendix_e_many_dimensions.ipynb#what-labels-add). The *gap* is the expected held-out
-# loss minus the expected training loss.
+# fit moves without a row. The *stability* below is the greatest of their effects, so less is
+# better. The *bound* is the corrected Theorem 5 or 6 for the same neighbours, at the radius of the
+# longest held-out row, plus [the term for
+# labels](appendix_e_many_dimensions.ipynb#what-labels-add). This table is for the first split.
 
 # %%
-with nb.progress("Neighbours") as progress:
-    results, rows = own_data.study(split, alphas, p, noise, eta, progress)
-output = nb.Output(out or Path("runs", "05_your_data", data.stem if data else "diabetes"))
-output.save_table(results)
-nb.table(results.drop(columns="worst_row"))
-if results["bound"].isna().any():
-    nb.announce("No proved bound applies: the proofs need 1 ≤ p ≤ 2, and a step of at most 1/L.")
+nb.table(results[["alpha", "stability", "bound", "gap", "train_loss", "test_loss"]])
+
+# %% tags=["hide-input"]
+looseness = (results["bound"] / results["stability"]).dropna()
+if looseness.empty:
+    needs = "1 ≤ p ≤ 2, a stationary law, and a step of at most 1/L"
+    nb.announce(f"No proved bound applies: the proofs need {needs}.")
+else:
+    nb.say(
+        f"The bound is {looseness.min():.3g} to {looseness.max():.3g} times the stability. It "
+        "lets every change fall along the weakest direction."
+    )
 
 # %% [markdown]
-# We plot both against $\alpha$. With standardised columns $m$ is at most 1, far below the
-# threshold, so we expect heavy tails to hurt.
+# ## Which α is best?
+#
+# Another split would give other numbers. So we plot the mean over the splits, with bars of one
+# standard error. The dotted line is the same algorithm without noise, which is the baseline.
 
-# %%
-fig, (left, right) = nb.figure(2)
-left.semilogy(results["alpha"], results["stability"], ".-", color="black", label="exact")
-left.semilogy(results["alpha"], results["bound"], ".--", color="C2", label="bound")
-left.set(xlabel="α", ylabel="stability on held-out rows")
-left.legend()
-right.plot(results["alpha"], results["gap"], ".-", color="black")
-right.axhline(0, color="0.7", linewidth=1)
-right.set(xlabel="α", ylabel="held-out − training loss")
+# %% tags=["hide-input"]
+names = {"stability": "stability", "gap": "gap", "test_loss": "held-out loss"}
+means = curves.groupby(["noise", "alpha"])[list(names)].agg(["mean", "sem"])
+baseline = means.loc[0].iloc[0]
+
+fig, axes = nb.figure(3, height=3)
+for ax, (column, name) in zip(axes, names.items(), strict=True):
+    curve = means.loc[noise, column]
+    ax.errorbar(curve.index, curve["mean"], curve["sem"], fmt=".-", color="black", label="exact")
+    ax.axhline(baseline[column, "mean"], color="C1", linestyle=":", label="without noise")
+    is_wide = curve["mean"].max() > 20 * curve["mean"].min() > 0 and baseline[column, "mean"] > 0
+    ax.set(xlabel="α", ylabel=name, yscale="log" if is_wide else "linear")
+axes[0].legend()
 output.save_figure(fig, "stability")
-nb.show(fig, "Stability, its bound and the generalisation gap, against α.")
-
-best = results.set_index("alpha").abs()[["stability", "gap", "test_loss"]].idxmin()
-nb.announce("Best α: {:g} for stability, {:g} for the gap, {:g} for held-out loss.".format(*best))
+nb.show(fig, "Stability, the gap and the held-out loss against α, beside the fit without noise.")
 
 # %% [markdown]
-# On the diabetes data they do: the algorithm is most stable at or near the Gaussian. The bound has
-# the right shape, but it is loose, because it lets every change fall along the weakest direction.
+# The least mean need not be a winner. We name one only if its bar overlaps no other. For the gap,
+# what counts is its size.
+
+
+# %%
+def contenders(curve: pd.DataFrame) -> list[float]:
+    """The α that the least mean does not beat by more than their two standard errors."""
+    size, error = curve["mean"].abs(), curve["sem"].fillna(np.inf)
+    best = size.idxmin()
+    return curve.index[size - size[best] <= error + error[best]].tolist()
+
+
+# %% tags=["hide-input"]
+def listed(alphas: list[float]) -> str:
+    between = [alpha for alpha in results["alpha"] if alphas[0] <= alpha <= alphas[-1]]
+    is_range = len(alphas) > 2 and alphas == between
+    return f"{alphas[0]:g} to {alphas[-1]:g}" if is_range else " or ".join(f"{a:g}" for a in alphas)
+
+
+sentences = []
+for column, name in names.items():
+    curve, quiet = means.loc[noise, column], baseline[column, "mean"]
+    tied, least = contenders(curve), curve["mean"].iloc[curve["mean"].abs().argmin()]
+    if len(curve) == 1:
+        verdict = f"only α = {tied[0]:g} was tried"
+    elif curve["sem"].isna().all():
+        verdict = "no winner, since one split gives no error"
+    elif len(tied) == 1:
+        verdict = f"α = {tied[0]:g} is best, by more than the error"
+    else:
+        verdict = f"no winner, since the best α could be {listed(tied)}"
+    sentences.append(
+        f"{name.capitalize()}: {verdict}. It is {least:.3g} at best, and {quiet:.3g} without noise."
+    )
+nb.say("\n".join(f"- {sentence}" for sentence in sentences))
+nb.tell("\n".join(sentences))
+
+# %% [markdown]
+# ## How that depends on the noise
 #
-# The gap is exact for this split, but another split would give another. Here it is even negative
-# for heavy tails: the held-out rows happen to lie less along the weak directions, where the
-# iterate wanders most. So the best $\alpha$ for the gap is only where it happens to cross zero.
-# The held-out loss is a better guide.
-#
+# With little noise, every $\alpha$ is close to the fit without it. With much, the labels stop
+# mattering and the paper's theory takes over. So we repeat the study at a tenth of `noise`, and at
+# ten times it. Each entry lists the $\alpha$ that are within the error of the best.
+
+# %%
+levels = [level for level in means.index.unique("noise") if level > 0]
+best = {column: [contenders(means.loc[level, column]) for level in levels] for column in names}
+nb.table({"noise": levels} | {names[column]: map(listed, best[column]) for column in names})
+
+# %% tags=["hide-input"]
+sentences = []
+for column in ("stability", "test_loss"):
+    always = sorted(set.intersection(*map(set, best[column])))
+    ends = " and ".join(f"{listed(best[column][k])} at {levels[k]:.3g}" for k in (0, -1))
+    finding = (
+        f"nothing beats α = {listed(always)} by more than the error, at any of these noises"
+        if always
+        else f"the best α changes with the noise. It is {ends}"
+    )
+    sentences.append(f"For {names[column]}, {finding}.")
+nb.say(" ".join(sentences))
+nb.tell("\n".join(sentences))
+
+# %% [markdown]
 # ## The rows that matter most
 #
-# Rows are numbered as in the file, counting any header. The *change* is each row's greatest effect
-# at any $\alpha$. A row that stands out here deserves a second look.
+# These are the neighbours of the first split. The *change* is each row's greatest effect at any
+# $\alpha$. It takes two rows to make an effect: one that is blanked, and one that is held out.
 
 # %%
-output.save_table(rows, "rows")
-nb.table(rows)
+nb.table(study.rows)
+
+# %% tags=["hide-input"]
+worst = results.loc[results["stability"].idxmax()]
+nb.say(
+    f"The greatest change is at α = {worst['alpha']:g}. It comes from blanking row "
+    f"{worst['worst_row']:.0f}, and falls on the held-out row {worst['worst_test_row']:.0f}."
+)
+
+# %% tags=["remove-cell"]
+for name, frame in {"results": results, "rows": study.rows, "splits": curves}.items():
+    output.save_table(frame, name)
 output.report()
 
 # %% [markdown]
 # ## What to remember
 #
 # - On a real table, stability and the expected gap can be computed exactly, for every $\alpha$.
-# - Rows of high leverage matter most under heavy tails, since they hold the weak directions in
-#   place.
+# - Exact is not the same as settled. Compare a lead with its error over splits, and with the fit
+#   that has no noise at all.
 #
 # **What we have not shown** is uniform stability. We tried a few neighbours and the held-out rows,
-# so the true supremum can be larger. And all this describes the paper's model with added noise.
-# [Real minibatch SGD](07_minibatch_sgd.ipynb) can differ.
+# so the true supremum can be larger. The splits share their rows, so the standard errors describe
+# this table, and understate how another sample would differ. And all this describes the paper's
+# model with added noise. [Real minibatch SGD](07_minibatch_sgd.ipynb) can differ.
 
 # %% [markdown]
 # ## Exercises
@@ -156,22 +271,23 @@ output.report()
 # </details>
 
 # %% [markdown]
-# **2. Compute.** Standardising is a choice. Multiply the standardised diabetes features by 1,000,
-# use zero labels, and find the most stable $\alpha$ when the first row is blanked.
+# **2. Compute.** Standardising is a choice. Draw 100 Gaussian rows of three features, with zero
+# labels, and hold out 20. Find the most stable $\alpha$ when the first row is blanked. Then
+# multiply every row by 1,000, and find it again.
 #
 # <details><summary>Solution</summary>
 #
-# Now $m$ is far above the threshold, and a heavy tail wins. The data are the same, and only their
-# unit has changed.
+# At first the Gaussian wins. Then $m$ is far above the threshold, and a heavy tail does. The data
+# are the same, and only their unit has changed.
 #
 # </details>
 
 # %% tags=["solution"]
-example = own_data.Split.of(own_data.diabetes(), seed=0)
-big, held_out = 1000 * example.X, 1000 * example.X_test
-blanked = np.vstack([0 * big[:1], big[1:]])
-found = hs.best_alpha(lambda a: hs.stability_on(hs.HeavyTailedSGD(a), big, blanked, held_out))
-print(f"best α = {found:.2f}")
+for unit in (1, 1000):
+    X, held_out = np.split(unit * np.random.default_rng(0).normal(size=(100, 3)), [80])
+    sets = X, np.vstack([0 * X[:1], X[1:]]), held_out
+    alpha = hs.best_alpha(lambda a, sets=sets: hs.stability_on(hs.HeavyTailedSGD(a), *sets))
+    print(f"× {unit}: best α = {alpha:.2f}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "The gap on our held-out rows is larger in size than the stability.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import heavystab as hs
-from heavystab.experiments.own_data import Split, diabetes, study
+from heavystab.experiments.own_data import Split, Study, TableSettings, diabetes, study
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +63,63 @@ def test_problems_are_named_in_the_users_terms(split):
         ).suspects()
     with pytest.raises(ValueError, match=r"alphas must be above p = 1\.5"):
         study(split, (1.5, 2), 1.5, 0.1, None)
+
+
+def studied(table, **settings):
+    return Study.of(table, TableSettings(alphas=(1.5, 2), **settings), lambda done, total: None)
+
+
+def test_each_split_and_noise_agrees_with_a_study_of_its_own(split):
+    table = diabetes()
+    several = studied(table, splits=2)
+    alone = [study(s, (1.5, 2), 1, 0.1, None)[0] for s in (split, Split.of(table, [0, 1]))]
+    assert several.results[list(alone[0])].to_numpy() == pytest.approx(alone[0].to_numpy())
+    for name in ("stability", "gap"):
+        a, b = (results[name].to_numpy() for results in alone)
+        assert several.results[f"{name}_mean"].to_numpy() == pytest.approx((a + b) / 2, rel=1e-5)
+        assert several.results[f"{name}_se"].to_numpy() == pytest.approx(abs(a - b) / 2, rel=1e-4)
+
+    first, test = several.curves.query("split == 1 and alpha == 1.5"), (split.X_test, split.y_test)
+    assert sorted(first["noise"]) == pytest.approx([0, 0.01, 0.1, 1])
+    for row in first.itertuples():
+        sgd, keep = hs.HeavyTailedSGD(1.5, row.noise), split.row_numbers != row.worst_row
+        train, neighbour = (split.X, split.y), (split.X * keep[:, None], split.y * keep)
+        assert row.stability == pytest.approx(hs.stability_on(sgd, train, neighbour, test), 1e-5)
+        assert row.gap == pytest.approx(hs.generalization_gap(sgd, train, test))
+
+
+def with_identity(row, rounding):
+    """A column that is the sum of two others, to within rounding, in every row but one."""
+    table = diabetes()
+    total = table.X[:, 0] + table.X[:, 2] + rounding * np.random.default_rng(0).normal(size=442)
+    total[row - 1] += 10
+    return replace(table, X=np.column_stack([table.X, total]), names=[*table.names, "total"])
+
+
+def test_a_held_out_row_that_breaks_an_identity_is_named(split):
+    row = split.test_row_numbers[3]
+    near = studied(with_identity(row, 0.005), splits=1)
+    assert f"row {row} lies far outside" in near.notes[0]
+    assert (near.results["worst_test_row"] == row).all()
+    with pytest.raises(ValueError, match=f"Row {row} breaks that pattern"):
+        studied(with_identity(row, 0))
+
+
+def test_a_later_split_without_a_law_is_left_out_and_named(split):
+    table = diabetes()
+    second = Split.of(table, [0, 1])
+    rows = np.intersect1d(split.row_numbers, second.test_row_numbers)[:3]
+    rare = np.column_stack([table.X, np.isin(table.row_numbers, rows)])
+    result = studied(replace(table, X=rare, names=[*table.names, "rare"]), splits=2)
+    assert "Left out split 2" in result.notes[-1] and result.results["gap_se"].isna().all()
+
+
+def test_fewer_rows_than_columns_need_a_finite_horizon():
+    table = diabetes()
+    few = replace(table, X=table.X[:8], y=table.y[:8], row_numbers=table.row_numbers[:8])
+    with pytest.raises(ValueError, match="finite horizon"):
+        studied(few)
+    result = studied(few, horizon=30, eta=0.05, splits=1)
+    split, sgd = result.first, hs.HeavyTailedSGD(1.5, 0.1, 0.05, 30)
+    gap = hs.generalization_gap(sgd, (split.X, split.y), (split.X_test, split.y_test))
+    assert result.results["gap"][0] == pytest.approx(gap) and result.results["bound"].isna().all()
