@@ -13,107 +13,237 @@
 #
 # *How heavy-tailed is your network, layer by layer, and can you believe the number?* This chapter
 # applies the estimators of [Appendix I](appendix_i_tail_index.ipynb) to a checkpoint. It goes
-# beyond the paper, and runs in about twenty seconds.
+# beyond the paper, and runs in about twenty seconds. Every sentence about a result is computed from
+# the model that it reads.
 #
-# By default it trains a small network on MNIST. For [a model of your own](../book/your_files.md),
-# give a file from `torch.save`, a safetensors file or a Hugging Face folder:
+# Without a file it trains a small network. For [a model of your own](../book/your_files.md), give a
+# file from `torch.save`, a safetensors or `.npz` file, or a Hugging Face folder:
 #
 # ```bash
 # papermill notebooks/06_your_model.ipynb -p weights model.safetensors > run.ipynb
 # ```
-#
-# In Python, `heavystab.layer_tails` also takes a live module or a state dict.
 
 # %% tags=["hide-input"]
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.experiments.networks import NetworkStudy
-from heavystab.nets.sources import small_mnist
-from heavystab.notebook.layer_plots import layers_figure
 
-parameters = nb.Parameters("axis seed", optional="weights out")
+parameters = nb.Parameters(nb.own_model.PARAMETERS)
 
 # %% tags=["parameters"]
 weights = None  # a checkpoint or a folder; None trains a small network
 axis = "auto"  # what one sample of a matrix is: auto, rows or columns
-seed = 0
-out = None  # the folder for results; None is runs/06_your_model/NAME
+seed = 0  # decides every random draw
+out = None  # the folder for results; None is under runs/
 
 # %% tags=["hide-input"]
-axis, seed, weights, out = parameters.read(globals()).values()
-out = out or Path("runs", "06_your_model", weights.resolve().stem if weights else "fcn4")
-if is_default := weights is None:
-    store = nb.Output(out).store
-    trained = NetworkStudy(lrs=(0.2,), save_weights=True).run(small_mnist(), store)
-    weights = store.out / trained["weights"][0]
+settings = nb.own_model.ModelSettings.of(parameters.read(globals()))
+output, checkpoint = nb.Output(settings.folder), settings.weights
+if checkpoint is None:
+    study = nb.networks.NetworkStudy(lrs=(0.2,), save_weights=True)
+    trained = study.run(nb.sources.small_mnist(), output.store)
+    checkpoint = output.store.out / trained["weights"][0]
 
 # %% [markdown]
+# ## The verdict
+#
+# One call measures every layer. It also takes a live module or a state dict.
+
+# %%
+layers = hs.layer_tails(checkpoint, axis=settings.axis, rng=settings.seed)
+
+
+# %% tags=["hide-input", "nbval-ignore-output"]
+def span(values: pd.Series, form: str = ".2f") -> str:
+    return " to ".join(dict.fromkeys(f"{end:z{form}}" for end in (values.min(), values.max())))
+
+
+phrases = {
+    "Gaussian": ("looks Gaussian", "look Gaussian"),
+    "stable": ("looks stable, with a heavy tail", "look stable, with a heavy tail"),
+    "unequal scales": ("merely has units of unequal scale", "merely have units of unequal scale"),
+    "lighter": ("has lighter tails than a Gaussian", "have lighter tails than a Gaussian"),
+    "other": (
+        "has outliers or unequal weights within rows",
+        "have outliers or unequal weights within rows",
+    ),
+}
+lines = []
+for verdict, (one, several) in phrases.items():
+    group = layers[layers["verdict"] == verdict]
+    line = f"{len(group)} {one if len(group) == 1 else several}."
+    if len(group):
+        lines.append(
+            f"{line} α is {span(group['alpha'])}, with a departure of {span(group['departure'])}. "
+            f"Once each row is normalised, α is {span(group['alpha_normalised'])}."
+        )
+    elif verdict not in {"lighter", "other"}:
+        lines.append(line)
+warned = (layers["warnings"] != "").sum()
+if warned == len(layers):
+    trust = "Every layer has a warning, so no interval below holds. Read α as a description."
+elif warned:
+    trust = f"An interval holds only without a warning, and {warned} of the layers have one."
+else:
+    trust = "No layer has a warning, so every interval below holds."
+count = f"of its {len(layers)} measured layer{'s' * (len(layers) > 1)},"
+nb.say(f"{nb.literal(settings.model)}: {count}\n\n- " + "\n- ".join(lines) + f"\n\n{trust}")
+nb.tell("\n  ".join([f"{settings.model}: {count}", *lines]) + f"\n{trust}")
+
+# %% [markdown]
+# ## What the verdict rests on
+#
+# One sample, or *row*, holds the weights into one unit, or one kernel of a convolution. In the
+# output layer it holds the weights out of one unit, as in [the experiment](04_nets.ipynb).
+#
+# For a stable law, $\log(-\log|\psi(t)|)$ is a straight line in $\log t$, of slope $\alpha$. Low
+# frequencies $t$ see the tails, and high ones the bulk. The *departure* is the slope in the bulk
+# minus that in the tails. A test of fit counts it in standard errors, and that count grows with the
+# layer. The departure itself does not.
+#
+# Here are the two slopes in plain lines, on matrices that we make. We also normalise each row to
+# length 1, which removes any difference in scale between the units.
+
+
+# %%
+def slope(rows: np.ndarray, low: float, high: float) -> float:
+    """The slope of log(-log |ψ|) between two frequencies, over all the coordinates."""
+    x = rows / np.median(np.abs(rows))
+    curve = [np.log(-np.log(np.cos(t * x).mean())) for t in (low, high)]
+    return (curve[1] - curve[0]) / np.log(high / low)
+
+
+def normalised(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+rng = np.random.default_rng(0)
+gaussian = rng.normal(size=(4000, 16))
+made_up = {
+    "Gaussian": gaussian,
+    "stable, α = 1.6": hs.sample_stable(1.6, 4000, dim=16, rng=rng),
+    "lognormal row scales": gaussian * rng.lognormal(0, 0.5, (4000, 1)),
+}
+comparison = []
+for name, rows in made_up.items():
+    (library,) = hs.layer_tails({name: rows}).itertuples()
+    assert np.isclose(hs.tail_index(normalised(rows)).alpha, library.alpha_normalised)
+    comparison.append(
+        {"matrix": name, "tails": slope(rows, 0.12, 0.16), "bulk": slope(rows, 1, 1.3)}
+        | {"α": library.alpha, "departure": library.departure}
+        | {"normalised": library.alpha_normalised, "verdict": library.verdict}
+    )
+nb.table(pd.DataFrame(comparison).round(2))
+
+# %% [markdown]
+# The first two columns of numbers are ours, and the rest are the library's. It fits a parabola at
+# seven frequencies, so its departure is near our difference and not equal to it. The last two
+# matrices have a similar $\alpha$, and both are Gaussian once normalised. Only the departure tells
+# them apart. A layer gets the first of these verdicts that fits.
+#
+# | Verdict | Rule |
+# |---|---|
+# | Gaussian | The slope is within 0.05 of 2, or the test passes and the interval reaches 2. |
+# | lighter | The slope is above that, as for a uniform start that training has hardly changed. |
+# | stable | The test passes, or the departure is under a quarter of $2 - \alpha$. |
+# | unequal scales | The departure is negative, and normalising removes over half of $2 - \alpha$. |
+# | other | The rest: outliers, or weights that differ in scale within each row. |
+#
 # ## Layer by layer
-#
-# One sample is a row of a matrix, which in PyTorch holds the weights into one unit, or one kernel
-# of a convolution. An output layer has few rows, so it is read by columns. The file is read one
-# layer at a time, and no code in it is run.
 
-# %% tags=["nbval-ignore-output"]
-layers = hs.layer_tails(weights, axis=axis, rng=seed)
-output = nb.Output(out)
-output.save_table(layers)
-
-fig = layers_figure(layers)
+# %% tags=["hide-input", "nbval-ignore-output"]
+nb.say(
+    "The layers are in the file's own order, which is usually that of depth."
+    if layers.attrs["keeps_order"]
+    else "The file keeps no order of depth, so the layers go by name, with any embedding first "
+    "and any head last."
+)
+fig = nb.layer_plots.layers_figure(layers)
 output.save_figure(fig, "layers")
-nb.show(fig, "Two estimates of the tail index for each layer, with their intervals.")
-shown = layers.drop(columns=["mohammadi_low", "mohammadi_high", "samples", "warnings"])
-nb.table(shown.assign(layer=layers["layer"].map(nb.literal)))
+nb.show(fig, "Two estimates of each layer's tail index, and the index of its normalised rows.")
+shown = layers[["layer", "shape", "axis", "alpha", "mohammadi", "departure", "alpha_normalised"]]
+shown = shown.assign(layer=layers["layer"].map(nb.literal), verdict=layers["verdict"])
+nb.table(shown.round(2).rename(columns={"alpha": "α", "alpha_normalised": "normalised"}))
 
 # %% [markdown]
-# For the default network, the hidden layers are close to Gaussian and the last one reads as
-# heavier. For a stable law the two methods would agree, so a distance between them is a warning in
-# itself.
+# ## The tails themselves
 #
-# ## Warnings
-#
-# An interval holds only if its layer has no warning.
+# A stable law with $\alpha < 2$ has a power tail, which is a straight line in this plot of the
+# rows' lengths. Units that merely differ in scale fall away below that line. At $\alpha = 2$ the
+# dashes are a Gaussian matrix, whose rows have nearly one length. Points to their right show units
+# that differ a little, even if the entries have light tails. We show the layer with the lowest
+# $\alpha$ for each verdict, and then the next lowest, up to four.
+
+# %% tags=["hide-input", "nbval-ignore-output"]
+ranked = layers.sort_values("alpha")
+chosen = ranked.iloc[np.argsort(ranked["verdict"].duplicated(), kind="stable")[:4]].sort_index()
+grid = min(len(chosen), 2), (len(chosen) + 1) // 2
+fig, axes = nb.figure(*grid, height=2.8, squeeze=False, sharex=True)
+for ax, layer in zip(axes.flat, chosen.itertuples(), strict=False):
+    lengths, shares = np.transpose(layers.attrs["lengths"][layer.layer])
+    entries = np.prod([int(side) for side in layer.shape.split("×")])
+    many_rows = np.broadcast_to(0, (200_000, entries // (layer.samples + layer.dead_rows)))
+    (twin,) = nb.controls.stable_twins(many_rows, layer.alpha, 1, rng)
+    ax.loglog(np.quantile(twin, 1 - shares), shares, "k--", label="a stable law with that α")
+    ax.loglog(lengths, shares, "o", color="C0", label="the layer")
+    ax.set(xlabel="length / median length", ylabel="share at least as long")
+    ax.set_title(f"{layer.layer[-40:]}\nα = {layer.alpha:.2f}, {layer.verdict}", parse_math=False)
+    ax.tick_params(labelbottom=True)
+for unused in axes.flat[len(chosen) :]:
+    unused.remove()
+ax.set_xlim(0.7, max(ax.get_xlim()[1], 2.1))
+ticks = LogLocator(subs=(1, 2, 5) if ax.get_xlim()[1] < 100 else (1,))
+ax.xaxis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter=NullFormatter())
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+output.save_figure(fig, "tails")
+nb.show(fig, "The share of rows above each length, in a few layers and for a stable law.")
+heaviest = layers.loc[layers["alpha"].idxmin()]
+nb.say(
+    f"The lowest α is {heaviest['alpha']:.2f}, in {nb.literal(heaviest['layer'])}. The longest of "
+    f"its {heaviest['samples']:,} {heaviest['axis']} is {heaviest['longest']:.1f} times the median."
+)
+
+# %% [markdown]
+# ## Warnings, and what was skipped
 #
 # | Warning | What it means |
 # |---|---|
-# | *lighter than a Gaussian's* | Often a uniform start that training has hardly changed. |
-# | *far tails are lighter than α implies* | The units differ in scale, with no power law. |
-# | *far tails are heavier than α implies* | A few outliers sit on a lighter bulk. |
+# | *not stable* | The test of fit fails. See the departure for how much that matters. |
+# | *dependent* | Neighbouring rows are alike, as the kernels of one unit are. |
+# | *skewed* | The weights are lopsided, which biases the paper's method. |
+# | *discrete* | The weights are quantised. |
+# | *too few samples* | The interval is too narrow for so small a layer. |
 # | *left out* | Dead rows, all zero or all alike, would have dragged the estimate down. |
-# | *try axis=…* | The other axis is heavier. Some models, such as GPT-2, store transposes. |
+# | *try axis=…* | The other axis is heavier. |
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["hide-input", "nbval-ignore-output"]
 for name, warning in layers.loc[layers["warnings"] != "", ["layer", "warnings"]].to_numpy():
     print(f"{name}: {warning}")
 
 # %% [markdown]
-# Biases, normalisation layers and counters have no vectors to sample, and a tied weight counts
-# once. Whatever was skipped is listed here, with the reason.
+# Biases, normalisation layers and counters have no rows to sample, and a tied weight counts once. A
+# scale or a mask is applied to its layer, and is no layer itself.
 
-# %%
+# %% tags=["hide-input"]
 skipped = pd.DataFrame(layers.attrs["skipped"].items(), columns=["tensor", "reason"])
-output.save_table(skipped, "skipped")
 for reason, names in skipped.groupby("reason")["tensor"]:
-    print(f"{reason}: {', '.join(names)}")
+    print(f"{reason}: {', '.join(names[:6])}" + f" and {len(names) - 6} more" * (len(names) > 6))
 nb.announce(f"Measured {len(layers)} layers, and skipped {len(skipped)} tensors.")
-output.report()
 
 # %% tags=["remove-cell"]
-# What the prose says of the default network, with room for another processor's rounding.
-if is_default and axis == "auto":
-    assert layers["axis"].tolist() == 4 * ["rows"] + ["columns"]
-    assert layers["alpha"][:4].min() > 1.95 and layers["mohammadi"][4] < 1.95
+output.save_table(layers)
+output.save_table(skipped, "skipped")
+output.report()
 
 # %% [markdown]
 # ## What to remember
 #
 # - A tail index belongs to a layer and an axis. One number for a whole model hides both.
-# - Read the warnings before the estimate.
+# - An $\alpha$ below 2 is a heavy tail only if the departure is small. Otherwise, see what is left
+#   of it once the rows are normalised.
 #
 # **What we have not shown** is that these numbers predict how well a model generalises. They are
 # also not WeightWatcher's "alpha", which is an exponent of a layer's eigenvalues and not of its
@@ -147,7 +277,7 @@ if is_default and axis == "auto":
 stored = {"layer.weight": hs.sample_stable(1.5, 2000, dim=500, rng=0).T}
 for choice in ("auto", "columns"):
     (row,) = hs.layer_tails(stored, axis=choice).itertuples()
-    print(f"{choice}: α = {row.alpha:.1f}, suggests another axis: {'try axis' in row.warnings}")
+    print(f"{choice}: α = {row.alpha:.1f}. {row.warnings}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "We pruned a tenth of the units by setting their weights to nearly
@@ -164,4 +294,4 @@ for choice in ("auto", "columns"):
 # %% tags=["solution"]
 pruned = np.random.default_rng(0).normal(size=(2000, 64)) * np.resize([1e-4] + 9 * [1], (2000, 1))
 (row,) = hs.layer_tails({"layer.weight": pruned}).itertuples()
-print(f"α̂ = {row.mohammadi:.1f}, {row.warnings.split(':')[0]}")
+print(f"α̂ = {row.mohammadi:.1f}, stable: {row.stable}")

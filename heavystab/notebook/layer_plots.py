@@ -22,11 +22,12 @@ def layers_figure(layers: pd.DataFrame) -> Figure:
         ax.hlines(rows + shift, low, high, color=color, linewidth=1, label=label)
         faces = np.where(warned, "white", color)
         ax.scatter(alpha, rows + shift, s=20, c=faces, edgecolors=color, zorder=2)
+    ax.plot(layers["alpha_normalised"], rows, "k|", markersize=9, label="cf, rows normalised")
     if labelled:
         names = [name if len(name) <= 40 else f"…{name[-39:]}" for name in layers["layer"]]
         ax.set_yticks(rows, names, size=8, parse_math=False)
     else:
         ax.set_ylabel("layer, as a row of results.csv from 0")
     ax.set(ylim=(len(layers) - 0.5, -0.5), xlabel="α, with 95% interval; hollow if warned")
-    fig.legend(loc="outside upper center", ncols=2)
+    fig.legend(loc="outside upper center", ncols=3)
     return fig

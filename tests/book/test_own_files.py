@@ -1,0 +1,69 @@
+"""Chapters 5 and 6 on a user's files, without the packages that train networks."""
+
+import os
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from project import NOTEBOOKS, run
+
+import heavystab as hs
+
+
+@pytest.fixture
+def chapter(tmp_path):
+    for name in ("torch", "torchvision", "numba", "mlxtend"):
+        (tmp_path / "absent" / name).mkdir(parents=True)
+        (tmp_path / "absent" / name / "__init__.py").write_text("raise ModuleNotFoundError")
+    path = os.pathsep.join([str(tmp_path / "absent"), str(NOTEBOOKS.parent)])
+
+    def execute(name, typed):
+        command = "papermill", NOTEBOOKS / f"{name}.ipynb", "run.ipynb", *typed.split()
+        status, screen = run(*command, cwd=tmp_path, PYTHONPATH=path)
+        cells = nbformat.read(tmp_path / "run.ipynb", 4).cells
+        shown = [
+            out.get("data", {}).get("text/markdown", "")
+            for c in cells
+            for out in c.get("outputs", [])
+        ]
+        return status, screen, " ".join([*(cell.source for cell in cells), *shown, screen])
+
+    return execute
+
+
+def test_chapter_5_reports_on_the_users_table(tmp_path, chapter):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "01"])
+    table.loc[4, "a"] = np.nan
+    table.assign(id=range(60), town=np.resize(["Ulm", "Graz"], 60)).to_csv(tmp_path / "t.csv")
+    typed = "-p data t.csv -p drop id -p missing drop -p text onehot -p alphas 1.99,2 -p splits 3"
+    status, screen, page = chapter("05_your_data", f"{typed} -r target 01 -p out o")
+    assert status == 0, screen
+    assert "59 rows, with 3 features and the target '01'" in screen and "diabetes" not in page
+    assert "Held-out loss: no winner, since the best α could be 1.99 or 2" in screen
+    results, splits = (
+        pd.read_csv(tmp_path / "o" / f"{name}.csv") for name in ("results", "splits")
+    )
+    gaps = splits.query("noise == 0.1 and alpha == 2")["gap"]
+    assert results.loc[1, ["gap", "gap_mean", "gap_se"]].tolist() == pytest.approx(
+        [gaps.iloc[0], gaps.mean(), gaps.std() / 3**0.5]
+    )
+
+
+def test_chapter_5_refuses_a_file_as_out_before_it_reads_the_table(tmp_path, chapter):
+    (tmp_path / "t.csv").write_text("no table")
+    status, screen, _ = chapter("05_your_data", "-p data t.csv -p out t.csv")
+    assert status != 0 and "out must be a folder" in screen
+
+
+def test_chapter_6_gives_a_verdict_on_the_users_model(tmp_path, chapter):
+    gaussian = np.random.default_rng(0).normal(size=(2, 4000, 16))
+    unequal = gaussian[1] * np.resize([1, 0.2], (4000, 1))
+    layers = {"z": gaussian[0], "$y^": hs.sample_stable(1.6, 4000, 16, rng=0), "x": unequal}
+    np.savez(tmp_path / "mine.npz", **layers)
+    status, screen, page = chapter("06_your_model", "-p weights mine.npz -p out o")
+    assert status == 0, screen
+    assert "mine.npz: of its 3 measured layers" in screen and "MNIST" not in page
+    assert all(f"1 {words}" in screen for words in ("looks Gaussian", "looks stable", "merely has"))
+    assert pd.read_csv(tmp_path / "o" / "results.csv")["layer"].tolist() == list(layers)
+    assert (tmp_path / "o" / "tails.png").exists()
