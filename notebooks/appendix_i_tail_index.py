@@ -20,17 +20,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import signal, stats
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.claims.empirical import theorem_22
-from heavystab.experiments.networks import NetworkStudy, saved_weights
-from heavystab.nets.sources import small_mnist
-from heavystab.notebook.claim_plots import evidence
 from heavystab.runs.manifest import manifest
-from heavystab.tails.controls import calibration, scale_controls, stable_twins
-from heavystab.tails.layers import layer_samples
-from heavystab.tails.mohammadi import inverse_index
 
 parameters = nb.Parameters("samples repeats seed", optional="weights")
 
@@ -59,8 +53,10 @@ rng = np.random.default_rng(seed)
 # with sums $Y_j$. As $K_2 \to \infty$, almost surely,
 #
 # $$
-# \frac{1}{\log K_1}\left(\frac{1}{K_2}\sum_j \log\|Y_j\| - \frac{1}{K}\sum_i \log\|X_i\|\right)
-# \to \frac{1}{\alpha} .
+# \begin{gathered}
+# \frac{1}{K_2}\sum_j \log\|Y_j\| - \frac{1}{K}\sum_i \log\|X_i\| \\
+# \to \frac{\log K_1}{\alpha} .
+# \end{gathered}
 # $$
 #
 # </div>
@@ -70,13 +66,27 @@ rng = np.random.default_rng(seed)
 # finite, because the tails fall like a power and the density is bounded. Apply the strong law of
 # large numbers to each average. ∎
 #
-# Here is that formula, the paper's equation 92, and a check of it on 200,000 draws.
+# Divided by $\log K_1$, that is the paper's equation 92. Here it is as a function, on 100,000
+# stable vectors in five dimensions. It should return $1/\alpha$ for any block size.
 
-# %% tags=["remove-input"]
-nb.source(inverse_index)
 
 # %%
-evidence(lambda: list(theorem_22())[1::4], digits=3)
+def equation_92(X: np.ndarray, K1: int) -> float:
+    """Estimate 1/α from the rows of X. Rows that fill no last block are left out."""
+    X = X[: len(X) // K1 * K1]
+    Y = X.reshape(-1, K1, X.shape[1]).sum(axis=1)
+    log_Y, log_X = (np.log(np.linalg.norm(rows, axis=1)).mean() for rows in (Y, X))
+    return (log_Y - log_X) / np.log(K1)
+
+
+checks = []
+for alpha in (0.7, 1.5, 2.0):
+    X = hs.sample_stable(alpha, 100_000, dim=5, rng=22)
+    checks.append(
+        {"α": alpha, "1/α": 1 / alpha} | {f"K₁ = {k}": equation_92(X, k) for k in (2, 20)}
+    )
+    assert np.isclose(equation_92(X, 20), nb.mohammadi.inverse_index(X, 20))  # the library's
+nb.table(checks)
 
 # %% [markdown]
 # ## The recipe
@@ -91,8 +101,25 @@ evidence(lambda: list(theorem_22())[1::4], digits=3)
 # 4. Take the median over five shuffles.
 #
 # That code lowers each $K_1$ to a divisor of $K$. We drop the left-over samples instead, so that a
-# prime $K$ works.
-#
+# prime $K$ works. With the same shuffles, these lines give the library's number.
+
+
+# %%
+def recipe(X: np.ndarray, rng: np.random.Generator) -> float:
+    """Steps 2 to 4, which give the α̂ of one layer."""
+    X = X - np.median(X, axis=0)
+    sizes = [k for k in (2, 5, 10, 20, 50, 100, 500, 1000) if k <= len(X) / 2]
+    sizes.append(int(np.sqrt(len(X))))
+    shuffles = [X[rng.permutation(len(X))] for _ in range(5)]
+    inverse = np.median([np.median([equation_92(rows, k) for k in sizes]) for rows in shuffles])
+    return 1 / max(inverse, 0.5)
+
+
+X = hs.sample_stable(1.7, 2048, dim=64, rng=1)
+ours, library = recipe(X, np.random.default_rng(0)), hs.tail_index(X, "mohammadi", rng=0).alpha
+print(f"α = 1.7: α̂ = {ours:.4f} here, and {library:.4f} by the library")
+
+# %% [markdown]
 # ## Bias and coverage
 #
 # `tail_index` offers this recipe as `mohammadi`, and two other methods. `cf` uses the fact that
@@ -104,9 +131,11 @@ evidence(lambda: list(theorem_22())[1::4], digits=3)
 methods = ("cf", "mohammadi", "hill")
 indices = (1.2, 1.5, 1.8, 2.0)
 trials = pd.DataFrame(
-    [row for a in indices for row in calibration(a, samples, methods, repeats, rng)]
+    [row for a in indices for row in nb.controls.calibration(a, samples, methods, repeats, rng)]
 )
+nb.table(trials.query("method != 'hill'").drop(columns="alarms").round(3), digits=2)
 
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
 for method, rows in trials.groupby("method"):
     left.semilogy(rows["alpha"], rows["rmse"], "o-", label=method)
@@ -116,7 +145,6 @@ left.set(xlabel="true α", ylabel="root mean square error")
 right.set(xlabel="true α", ylabel=f"coverage in {repeats} trials")
 left.legend()
 nb.show(fig, "The cf method errs least. Hill's error grows and its coverage collapses near α = 2.")
-nb.table(trials.query("method != 'hill'").drop(columns="alarms").round(3), digits=2)
 
 # %% [markdown]
 # The paper's recipe is sound: it has little bias, apart from the cap at 2. The `cf` method is more
@@ -141,15 +169,33 @@ cases = {
     "stable, α = 1.7": stable[:, :64],
     "the same, read by columns": stable.T[:, :64],
 }
-found = {name: hs.tail_index(rows, "mohammadi", rng=seed) for name, rows in cases.items()}
-nb.table({"rows": k, "α̂": f"{v.alpha:.2f}", "warned": bool(v.warnings)} for k, v in found.items())
+fits = {name: hs.tail_index(rows, "mohammadi", rng=seed) for name, rows in cases.items()}
+nb.table({"rows": k, "α̂": f"{v.alpha:.2f}", "passes the test": v.stable} for k, v in fits.items())
 
 # %% [markdown]
 # Three matrices with no heavy tail read as heavy-tailed, and a stable one read along the wrong
-# axis passes for Gaussian. The warnings come from a test of fit: for a stable law the line of the
+# axis passes for Gaussian. The last column is a test of fit: for a stable law the line of the
 # `cf` method is straight, and for these look-alikes it bends. No test on the samples can notice a
 # wrong axis, so [`layer_tails`](06_your_model.ipynb) tries the other one as well.
 #
+# An interval also assumes that the samples are independent and continuous, and that there are
+# enough of them. The recipe needs them symmetric too, or else their median is the wrong centre.
+# `tail_index` tests each of these. All three samples below come from stable laws with
+# $\alpha = 1.5$, and all three intervals miss it.
+
+# %%
+kicks = hs.sample_stable(1.5, 5000, rng=0)
+broken = {
+    "skewed, β = 1": stats.levy_stable.rvs(1.5, 1, size=5000, random_state=0),
+    "iterates of θ ← 0.9 θ + kick": signal.lfilter([1], [1, -0.9], kicks),
+    "rounded to whole numbers": kicks.round(),
+}
+for name, sample in broken.items():
+    fit = hs.tail_index(sample, "mohammadi", rng=0)
+    print(f"{name}: α̂ = {fit.alpha:.2f} [{fit.low:.2f}, {fit.high:.2f}]")
+    print("".join(f"  {warning}\n" for warning in fit.warnings), end="")
+
+# %% [markdown]
 # ## Are trained weights stable?
 #
 # That raises a question about Figure 2. Is a low $\hat\alpha$ the mark of a stable law, or do the
@@ -170,29 +216,32 @@ nb.table({"rows": k, "α̂": f"{v.alpha:.2f}", "warned": bool(v.warnings)} for k
 # stable matrix with the same $\hat\alpha$.
 
 # %% tags=["nbval-ignore-output"]
-output, command = nb.Output(Path("runs", "appendix_i")), nb.command("appendix_i_tail_index", values)
+output = nb.Output(Path("runs", "appendix_i"))
 if weights is None:
-    study = NetworkStudy(lrs=(0.3, 0.45), seed=seed, save_weights=True)
+    study = nb.networks.NetworkStudy(lrs=(0.3, 0.45), seed=seed, save_weights=True)
     with nb.progress("Networks") as progress:
-        runs = study.run(small_mnist(), output.store, progress=progress)
+        runs = study.run(nb.sources.small_mnist(), output.store, progress=progress)
     weights = output.store.out / runs["weights"][runs["alpha_hat"].idxmin()]
-layers = layer_samples(saved_weights(weights))
+layers = nb.layers.layer_samples(nb.networks.saved_weights(weights))
 
-parts = pd.DataFrame({"layer": k} | scale_controls(rows, rng) for k, rows in enumerate(layers, 1))
-output.save_table(parts)
-output.save_manifest(manifest(command))
+controls = [nb.controls.scale_controls(rows, rng) for rows in layers]
+parts = pd.DataFrame({"layer": k} | row for k, row in enumerate(controls, start=1))
 nb.table(parts.rename(columns=lambda name: name.replace("_", " ")))
+
+# %% tags=["remove-cell"]
+output.save_table(parts)
+output.save_manifest(manifest(nb.command("appendix_i_tail_index", values)))
 
 # %% [markdown]
 # In the hidden layers, the lengths alone give nearly the whole estimate, and the directions read
 # as Gaussian. That would be so for a stable law too. The difference should lie in the longest
 # rows, so we plot all the lengths, for the first layer and for the last.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["hide-input", "nbval-ignore-output"]
 fig, axes = nb.figure(2)
 for ax, k in zip(axes, (0, len(layers) - 1), strict=True):
     lengths = np.sort(np.linalg.norm(layers[k] - np.median(layers[k], axis=0), axis=1))
-    twins = stable_twins(layers[k], parts["as_trained"][k], 399, rng)
+    twins = nb.controls.stable_twins(layers[k], parts["as_trained"][k], 399, rng)
     rank, band = np.arange(len(lengths), 0, -1), np.quantile(twins, [0.025, 0.975], axis=0)
     ax.fill_between(rank, *band, color="0.85", label="95% of stable matrices")
     ax.loglog(rank, np.median(twins, axis=0), color="black", label="their median")
@@ -211,10 +260,12 @@ if seed == 0 and values["weights"] is None:
     assert (hidden["lengths_only"] - hidden["as_trained"]).abs().max() < 0.15
     assert hidden["unit_lengths"].min() > 1.9 and last["as_trained"] < 1.85
     assert last["largest"] < last["stable_largest"] and not last["passes_test"]
+else:
+    nb.tell("The prose describes the network of seed 0, and was not checked against this one.")
 
 # %% [markdown]
 # The longest rows are shorter than a stable law would make them. In the last layer that is clear,
-# but 256 units say little about a tail, and a hidden layer can pass the test of fit. So here is
+# but 256 units say little about a tail. So here is
 # the same table for [the network at the paper's full size](04_nets.ipynb#one-run-at-full-size),
 # which has 2,048 samples in each layer. It is stored with the book.
 
@@ -266,7 +317,8 @@ if stored := nb.stored_results("nets_full_size_scales"):
 #
 # <details><summary>Solution</summary>
 #
-# Both report an index well below 2, and both warn. The sharp peak is enough to fool them.
+# Both report an index well below 2, and the test of fit fails. The sharp peak is enough to fool
+# them.
 #
 # </details>
 
@@ -274,7 +326,7 @@ if stored := nb.stored_results("nets_full_size_scales"):
 laplace = np.random.default_rng(0).laplace(size=10_000)
 for method in ("cf", "mohammadi"):
     result = hs.tail_index(laplace, method, rng=0)
-    print(f"{method}: α = {result.alpha:.1f}, {result.warnings[0].split(':')[0]}")
+    print(f"{method}: α = {result.alpha:.1f}, stable: {result.stable}")
 
 # %% [markdown]
 # **3. Find the faulty step.** "A layer of $2048 \times 2048$ weights gives four million samples,
