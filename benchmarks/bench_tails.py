@@ -1,22 +1,23 @@
-"""The tail-index estimators on 10,000 stable numbers, and a large table."""
+"""The tail-index estimators on 10,000 stable numbers and on awkward samples, and a large table."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from report import Row, costs, faster, seconds
-from scipy import optimize
+from scipy import optimize, signal
 from scipy.stats import levy_stable
 
 import heavystab as hs
 from heavystab.experiments import own_data
-from heavystab.readers.tables import load_table
 from heavystab.tails.controls import calibration
+from heavystab.tails.index import METHODS, estimates
 
-N, TRIALS = 10_000, 1000
+N, TRIALS, AWKWARD_TRIALS = 10_000, 1000, 300
 rng = np.random.default_rng(0)
 
 
@@ -58,6 +59,52 @@ def accuracy() -> Iterator[Row]:
     yield "False alarms, at the worst α", f"{max(alarms):.1%}", "", "", "≤ 5%", max(alarms) <= 0.05
 
 
+def stable(alpha: float, n: int, beta: float = 0) -> np.ndarray:
+    """Draw a sample for each trial, by SciPy's sampler and not by ours."""
+    return levy_stable.rvs(alpha, beta, size=(AWKWARD_TRIALS, n), random_state=rng)
+
+
+def dependent(alpha: float, n: int, rho: float) -> np.ndarray:
+    """Draw iterates of θ ← ρθ + kick, past their start."""
+    return signal.lfilter([1], [1, -rho], stable(alpha, n + 100))[:, 100:]
+
+
+def discrete(alpha: float, n: int, step: float) -> np.ndarray:
+    """Draw stable numbers that are rounded to a multiple of the step."""
+    return np.round(stable(alpha, n) / step)
+
+
+# Each kind of sample: what draws it, and its cases, which start with the true α.
+AWKWARD: dict[str, tuple[Callable[..., np.ndarray], list[tuple[float, ...]]]] = {
+    "small samples": (stable, [(0.7, 20), (0.7, 50), (1.9, 50), (1.4, 150), (1.9, 150), (1, 300)]),
+    "small α": (stable, [(0.3, 500), (0.75, 500), (0.5, 1000), (0.3, 3000)]),
+    "skew": (stable, [(0.9, 1000, 1), (1.2, 300, 0.3), (1.5, 1000, 1), (1.9, 1000, 1)]),
+    "dependence": (dependent, [(1.5, 1000, 0.9), (1.8, 300, 0.5), (1.5, 300, 0.2)]),
+    "discrete values": (discrete, [(1.5, 1000, 2), (1.5, 1000, 0.01)]),
+}
+
+
+def rates(samples: np.ndarray, alpha: float) -> np.ndarray:
+    """Return, for each method, how often it warns, and how often it misses with no warning."""
+    trials = [estimates(sample[:, None], METHODS, 0.95, rng) for sample in samples]
+    warned = np.array([[bool(fit.warnings) for fit in fits] for fits in trials])
+    covers = np.array([[fit.low <= alpha <= fit.high for fit in fits] for fits in trials])
+    return np.mean([warned, ~warned & ~covers], axis=1)
+
+
+def promise() -> Iterator[Row]:
+    """With no warning, the interval covers. And sound samples are seldom warned of."""
+    for kind, (draw, cases) in AWKWARD.items():
+        misses = np.array([rates(draw(*case), case[0])[1] for case in cases])
+        shown = ", ".join(f"{share:.1%}" for share in misses.mean(axis=0))
+        name = f"Silent misses with {kind}: {', '.join(METHODS)}"
+        yield name, f"{shown}; worst case {misses.max():.1%}", "", "", "≤ 8%", misses.max() <= 0.08
+    # Hill's estimate is biased above α = 1.5, where its warning is no false alarm.
+    alarms = np.array([rates(stable(alpha, 1000), alpha)[0, :2] for alpha in (1, 1.3, 1.7, 2)])
+    name, shown = "Warnings on 1,000 sound samples, at the worst α: cf, mohammadi", "{:.1%}, {:.1%}"
+    yield name, shown.format(*alarms.max(axis=0)), "", "", "≤ 5%", alarms.max() <= 0.05
+
+
 def speed() -> Iterator[Row]:
     """One fit, with its interval and its test."""
     samples = hs.sample_stable(1.5, N, rng=rng)
@@ -65,18 +112,29 @@ def speed() -> Iterator[Row]:
     yield costs("One fit, against 50 ms", ours, 0.05, 1)
     (likelihood,) = seconds(partial(likelihood_index, samples), trials=2)
     yield faster("One fit, against maximum likelihood", ours, likelihood, 20)
+    if find_spec("levy"):  # levy-stable is under the GPL, so it is no dependency of ours
+        from levy.fitting import fit_levy
+
+        (theirs,) = seconds(partial(fit_levy, samples, beta=0.0), trials=3)
+        yield faster("One fit, against levy-stable's maximum likelihood", ours, theirs, 1)
 
 
 def large_table() -> Iterator[Row]:
-    """What ``05_your_data`` computes, from a CSV file of 100,000 rows and 100 features."""
+    """What ``05_your_data`` computes, on one split of a CSV file of 100,000 × 100."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         pd.DataFrame(rng.normal(size=(10**5, 101))).add_prefix("x").to_csv(path, index=False)
 
         def work() -> None:
-            own_data.study(own_data.Split.of(load_table(path, "x100"), 0), None, 1, 0.1, None)
+            settings = own_data.TableSettings(data=path, target="x100", splits=1)
+            own_data.Study.of(settings.table(), settings, lambda done, total: None)
 
-        yield costs("A table of 100,000 × 100, against a minute", *seconds(work, trials=1), 60, 1)
+        yield costs(
+            "One split of a table of 100,000 × 100, against a minute",
+            *seconds(work, trials=1),
+            60,
+            1,
+        )
 
 
-ALL = (accuracy, speed, large_table)
+ALL = (accuracy, promise, speed, large_table)
