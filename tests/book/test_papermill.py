@@ -72,7 +72,8 @@ def test_the_synthetic_experiment_with_a_range_that_diverges(folder):
     )
     assert status == 0, screen
     results = pd.read_csv(folder / "here" / "results.csv")
-    promised = "d a alpha repeats median q25 q75 trimmed_mean exact_mean loss_trimmed_mean limit_mean"
+    promised = "d a alpha repeats median q25 q75 trimmed_mean exact_mean"
+    promised += " loss_trimmed_mean limit_mean"
     assert set(promised.split()) <= set(results) and "RMS log error" in screen
     assert results["status"].tolist() == ["converged"] * 2 + ["diverged"] * 2
     assert {"figure1.png", "figure3.pdf"} <= {path.name for path in (folder / "here").iterdir()}
