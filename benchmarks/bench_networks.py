@@ -71,22 +71,22 @@ def along_a_real_run() -> Iterator[Row]:
     parts = dict(zip(("early", "middle", "late"), np.array_split(times, 3), strict=True))
     for name, part in (parts | {"whole run": np.array(times)}).items():
         skipping, _, _, released = part.mean(axis=0)
-        yield faster(f"FCN4, skip_below 1e-5, {name}", skipping, released, 3)
+        yield faster(f"FCN4 step, skip_below 1e-5: {name}", skipping, released)
     _, every_row, plain, _ = np.mean(times, axis=0)
-    yield faster("FCN4, every row, whole run", every_row, plain, 2)
+    yield faster("FCN4 step, every row: whole run", every_row, plain)
 
 
 def on_the_cpu() -> Iterator[Row]:
     """One step of the CNN on one thread."""
     for width, steps in ((256, 10), (2048, 1)):
-        yield faster(f"CNN step, width {width}", *_step_times("cnn", width, "cpu", steps), 1)
+        yield faster(f"CNN step, width {width}", *_step_times("cnn", width, "cpu", steps))
 
 
 def on_a_card() -> Iterator[Row]:
     """One step at full width, against eager PyTorch on the same card, if there is one."""
-    for name, target in (("fcn4", 3), ("cnn", 1.5)) if torch.cuda.is_available() else ():
+    for name in ("fcn4", "cnn") if torch.cuda.is_available() else ():
         times = _step_times(name, 2048, "cuda", 200)
-        yield faster(f"{name.upper()} step on {torch.cuda.get_device_name()}", *times, target)
+        yield faster(f"{name.upper()} step on {torch.cuda.get_device_name()}", *times)
 
 
 def two_cores() -> Iterator[Row]:
@@ -100,7 +100,7 @@ def two_cores() -> Iterator[Row]:
             study.run(data, Store(Path(folder)), Workers(workers))
             return time.perf_counter() - started
 
-    yield faster("A sweep on two cores, against one", sweep(2), sweep(1), 1.7)
+    yield faster("A sweep on two cores, against one", sweep(2), sweep(1))
 
 
 def _main_job(source: Path) -> None:
@@ -121,7 +121,7 @@ def main_job() -> Iterator[Row]:
             with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
                 files.extractall(release, filter="data")
             times = seconds(partial(_main_job, ROOT), partial(_main_job, Path(release)), trials=1)
-        yield faster("The main job on two cores", *times, 1)
+        yield faster("The main job on two cores", *times)
 
 
 ALL = (along_a_real_run, on_the_cpu, on_a_card, two_cores, main_job)

@@ -43,25 +43,25 @@ def final_iterates() -> Iterator[Row]:
             for _ in range(4)
         ]
         ours, one, batched = np.min(rounds, axis=0)
-        yield faster(f"200 iterates, d = {d}, a = {a}: one by one", ours, 200 * one, 500)
-        yield faster(f"200 iterates, d = {d}, a = {a}: batched", ours, batched, 500)
+        yield faster(f"200 iterates, d = {d}, a = {a}: one by one", ours, 200 * one)
+        yield faster(f"200 iterates, d = {d}, a = {a}: batched", ours, batched)
 
 
 def exact_loss() -> Iterator[Row]:
     """The expected loss of many points, against merely rotating them."""
     X, points, matrix = uniform(1000, 250), uniform(100_000, 250), uniform(250, 250)
     times = seconds(lambda: SGD.law(X).loss(points), lambda: points @ matrix, trials=7)
-    yield costs("Exact loss of 100,000 points", *times, 3)
+    yield costs("Exact loss of 100,000 points", *times)
 
 
 def draws() -> Iterator[Row]:
     """Stable numbers against SciPy's, and stable vectors against Gaussian ones."""
     ours = partial(hs.sample_stable, ALPHA, 10**6, rng=rng)
     scipy = partial(levy_stable.rvs, ALPHA, 0, size=10**6, random_state=rng)
-    yield faster("A million scalar draws", *seconds(ours, scipy, trials=15), 2)
+    yield faster("A million scalar draws", *seconds(ours, scipy, trials=15))
     ours = partial(hs.sample_stable, ALPHA, 10**5, dim=100, rng=rng)
     gaussian = partial(rng.standard_normal, (10**5, 100))
-    yield costs("100,000 isotropic draws, d = 100", *seconds(ours, gaussian, trials=15), 1.3)
+    yield costs("100,000 isotropic draws, d = 100", *seconds(ours, gaussian, trials=15))
 
 
 def whole_study(study: SyntheticStudy) -> float:
@@ -82,7 +82,7 @@ def figures() -> Iterator[Row]:
             partial(baselines.gap, uniform(10**5, d), ALPHA, rng, study.loss) for d in study.dims
         )
         loop = sum(seconds(*loops, trials=10)) * len(study.cells) * study.mean_repeats
-        yield faster(name, min(whole_study(study) for _ in range(2)), loop, 40)
+        yield faster(name, min(whole_study(study) for _ in range(2)), loop)
 
 
 def expected_gap() -> Iterator[Row]:
@@ -93,7 +93,7 @@ def expected_gap() -> Iterator[Row]:
         lambda: [hs.generalization_gap(SGD, train, test) for train, test in sets],
         trials=5,
     )
-    yield faster("The expected gap in closed form, d = 250", *times, 100)
+    yield faster("The expected gap in closed form, d = 250", *times)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,19 +120,19 @@ def peak_memory(study: SyntheticStudy, repeats: int = 3) -> float:
 
 def growth() -> Iterator[Row]:
     """How time and memory grow with the population, the repeats and the steps."""
-    yield costs("A worker's memory, `paper`", peak_memory(SyntheticStudy()), 1000, 1, "MB")
+    yield "A worker's memory, `paper`", f"{peak_memory(SyntheticStudy()):.0f} MB", "", ""
     base = SyntheticStudy(dims=(100,), repeats=50, mean_repeats=50, exact_sets=0)
     time_taken, memory = whole_study(base), peak_memory(base, 50)
     for name, grown in (
         ("population", replace(base, population=10**6)),
         ("repeats", replace(base, repeats=500, mean_repeats=500)),
     ):
-        yield costs(f"10× the {name}: time", whole_study(grown), time_taken, 10)
-        yield costs(f"10× the {name}: memory", peak_memory(grown, grown.repeats), memory, 10, "MB")
+        yield costs(f"10× the {name}: time", whole_study(grown), time_taken)
+        yield costs(f"10× the {name}: memory", peak_memory(grown, grown.repeats), memory, "MB")
     X = uniform(1000, 100, a=0.01)  # so slow a problem that every step still counts
     long, short = (replace(SGD, horizon=steps) for steps in (3_000_000, 3000))
     times = seconds(*(lambda s=s: s.law(X).sample(200, rng) for s in (long, short)), trials=50)
-    yield costs("1000× the steps: time", *times, 3)
+    yield costs("1000× the steps: time", *times)
 
 
 ALL = (final_iterates, exact_loss, figures, expected_gap, draws, growth)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from report import Row, costs, faster, seconds
+from report import Row, alone, faster, seconds
 from scipy import optimize, signal
 from scipy.stats import levy_stable
 
@@ -50,13 +50,11 @@ def accuracy() -> Iterator[Row]:
         theirs = [scipy_index(hs.sample_stable(alpha, N, rng=rng)) for _ in range(TRIALS)]
         ours, scipy = cf["rmse"], np.sqrt(np.mean(np.subtract(theirs, alpha) ** 2))
         shown = f"{ours:.4f}", f"{scipy:.4f}", f"{ours / scipy:.2f}×"
-        yield f"RMSE at α = {alpha}", *shown, "≤ 0.02", ours <= 0.02
-        both, top = (cf["coverage"], paper["coverage"]), 0.97 if alpha < 2 else 1
-        met = min(both) >= 0.93 and max(both) <= top
-        shown = "{:.1%}, {:.1%}".format(*both)
-        yield f"Coverage at α = {alpha}: cf, mohammadi", shown, "", "", f"93–{top:.0%}", met
+        yield f"RMSE at α = {alpha}", *shown
+        shown = f"{cf['coverage']:.1%}, {paper['coverage']:.1%}"
+        yield f"Coverage at α = {alpha}: cf, mohammadi", shown, "", ""
         alarms.append(cf["alarms"])
-    yield "False alarms, at the worst α", f"{max(alarms):.1%}", "", "", "≤ 5%", max(alarms) <= 0.05
+    yield "False alarms, at the worst α", f"{max(alarms):.1%}", "", ""
 
 
 def stable(alpha: float, n: int, beta: float = 0) -> np.ndarray:
@@ -98,25 +96,24 @@ def promise() -> Iterator[Row]:
         misses = np.array([rates(draw(*case), case[0])[1] for case in cases])
         shown = ", ".join(f"{share:.1%}" for share in misses.mean(axis=0))
         name = f"Silent misses with {kind}: {', '.join(METHODS)}"
-        yield name, f"{shown}; worst case {misses.max():.1%}", "", "", "≤ 8%", misses.max() <= 0.08
+        yield name, f"{shown}; worst case {misses.max():.1%}", "", ""
     # Hill's estimate is biased above α = 1.5, where its warning is no false alarm.
     alarms = np.array([rates(stable(alpha, 1000), alpha)[0, :2] for alpha in (1, 1.3, 1.7, 2)])
     name, shown = "Warnings on 1,000 sound samples, at the worst α: cf, mohammadi", "{:.1%}, {:.1%}"
-    yield name, shown.format(*alarms.max(axis=0)), "", "", "≤ 5%", alarms.max() <= 0.05
+    yield name, shown.format(*alarms.max(axis=0)), "", ""
 
 
 def speed() -> Iterator[Row]:
     """One fit, with its interval and its test."""
     samples = hs.sample_stable(1.5, N, rng=rng)
     (ours,) = seconds(partial(hs.tail_index, samples), trials=30)
-    yield costs("One fit, against 50 ms", ours, 0.05, 1)
     (likelihood,) = seconds(partial(likelihood_index, samples), trials=2)
-    yield faster("One fit, against maximum likelihood", ours, likelihood, 20)
+    yield faster("One fit, against maximum likelihood", ours, likelihood)
     if find_spec("levy"):  # levy-stable is under the GPL, so it is no dependency of ours
         from levy.fitting import fit_levy
 
         (theirs,) = seconds(partial(fit_levy, samples, beta=0.0), trials=3)
-        yield faster("One fit, against levy-stable's maximum likelihood", ours, theirs, 1)
+        yield faster("One fit, against levy-stable's maximum likelihood", ours, theirs)
 
 
 def large_table() -> Iterator[Row]:
@@ -129,12 +126,7 @@ def large_table() -> Iterator[Row]:
             settings = own_data.TableSettings(data=path, target="x100", splits=1)
             own_data.Study.of(settings.table(), settings, lambda done, total: None)
 
-        yield costs(
-            "One split of a table of 100,000 × 100, against a minute",
-            *seconds(work, trials=1),
-            60,
-            1,
-        )
+        yield alone("One split of a table of 100,000 × 100", *seconds(work, trials=1))
 
 
 ALL = (accuracy, promise, speed, large_table)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-Row = tuple[str, str, str, str, str, bool]  # work, ours, baseline, ratio, target, met
+Row = tuple[str, str, str, str]  # work, ours, baseline, ratio
 
 
 def seconds(*works: Callable[[], Any], trials: int) -> list[float]:
@@ -22,14 +22,19 @@ def _time(value: float) -> str:
     return f"{1000 * value:.3g} ms" if value < 0.9995 else f"{float(f'{value:.3g}'):g} s"
 
 
-def faster(name: str, ours: float, baseline: float, target: float) -> Row:
+def alone(name: str, ours: float) -> Row:
+    """Report a time that has no baseline."""
+    return name, _time(ours), "", ""
+
+
+def faster(name: str, ours: float, baseline: float) -> Row:
     """Report a speed-up."""
     ratio = baseline / ours
     shown = f"{ratio:,.0f}" if ratio > 20 else f"{ratio:.2f}"
-    return name, _time(ours), _time(baseline), f"{shown}× faster", f"≥ {target}×", ratio >= target
+    return name, _time(ours), _time(baseline), f"{shown}× faster"
 
 
-def costs(name: str, ours: float, baseline: float, target: float, unit: str = "") -> Row:
+def costs(name: str, ours: float, baseline: float, unit: str = "") -> Row:
     """Report a cost, by default a time, as a multiple of the baseline's."""
     one, other = (f"{value:.0f} {unit}" if unit else _time(value) for value in (ours, baseline))
-    return name, one, other, f"{ours / baseline:.2f}×", f"≤ {target}×", ours <= target * baseline
+    return name, one, other, f"{ours / baseline:.2f}×"

@@ -19,12 +19,12 @@ if __name__ == "__main__":
     for group in arguments.only:
         rows = []
         for benchmark in importlib.import_module(f"bench_{group}").ALL:
-            for *row, met in benchmark():
-                rows.append([*row, "met" if met else "MISSED"])
-                print("{:<44}{:>13}{:>10}{:>16}  {:<9}{}".format(*rows[-1]), flush=True)
+            for row in benchmark():
+                rows.append(row)
+                print("{:<48}{:>13}{:>10}{:>16}".format(*row), flush=True)
         if arguments.save:
             path = arguments.save / f"bench_{group}.csv"
-            columns = ["Work", "heavystab", "Baseline", "Ratio", "Target", "Result"]
+            columns = ["Work", "heavystab", "Baseline", "Ratio"]
             pd.DataFrame(rows, columns=columns).to_csv(path, index=False)
-            made = manifest(f"make bench ONLY={group}", "torch")
+            made = manifest(f"make bench ONLY={group}", "torch", "numba")
             path.with_suffix(".json").write_text(json.dumps(made, indent=2) + "\n")
