@@ -72,7 +72,7 @@ def emerging_tails(
         distances.append(np.linalg.norm(thetas, axis=1))
         rows.append(
             {"eta": eta, "predicted": predicted_index(eta, batch_size, d), "hill": hill.alpha}
-            | {"low": hill.low, "high": hill.high, "stable": not tail_index(thetas).warnings}
+            | {"low": hill.low, "high": hill.high, "stable": tail_index(thetas).stable}
             | {"mean_square": np.mean(distances[-1] ** 2)}
             | {"predicted_square": mean_square(eta, batch_size, d)}
         )

@@ -12,6 +12,8 @@ from heavystab.runs.progress import progress, tell
 from heavystab.runs.settings import Launch, read
 from heavystab.runs.sweep import Workers
 
+DEFAULTS = read({}, *PARAMETERS)
+
 
 class NetworkJob:
     """A study with its images, its device and its folder. Building one does no training."""
