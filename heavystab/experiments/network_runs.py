@@ -1,4 +1,4 @@
-"""One network of Figure 2, and a timing of its step. Both import torch only in the worker."""
+"""One network of Figure 2, and a timing of its step. Both import torch only when they run."""
 
 import math
 import time
@@ -99,6 +99,12 @@ class Probe:
     shape: tuple[int, ...]
     classes: int
     batch_sizes: tuple[int, ...]
+
+    def may_find_a_card(self) -> bool:
+        """If so, leave the probe to a worker, or this process would keep memory on the card."""
+        from heavystab.nets import devices
+
+        return devices.available(self.device)[1] > 0
 
     def execute(self, place: Workplace) -> Result:
         """Return the kind of device, its name, the number of cards, and the seconds a step."""

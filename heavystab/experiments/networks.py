@@ -22,6 +22,7 @@ from heavystab.runs.progress import watched
 from heavystab.runs.settings import Launch, Settings, by_preset, setting
 from heavystab.runs.store import Result, Store
 from heavystab.runs.sweep import EVERY_CORE, Progress, Workers, sweep
+from heavystab.runs.workplace import Workplace
 
 _SETTINGS = ["dataset", "model", "width", "lr", "batch_size", "seed", "device"]
 _SCORES = [
@@ -155,7 +156,10 @@ class NetworkStudy(Settings):
             classes=data.classes,
             batch_sizes=self.batch_sizes,
         )
-        ((_, device),) = workers.do([probe])
+        if workers.scheduler is None and not probe.may_find_a_card():
+            device = probe.execute(Workplace())  # spares the start of a worker
+        else:
+            ((_, device),) = workers.do([probe])
         if workers.count is None and device["cards"]:
             workers = replace(workers, count=device["cards"])
         return Plan(replace(self, device=device["device"]), workers, device)
