@@ -266,7 +266,7 @@ else:
 # %% [markdown]
 # The longest rows are shorter than a stable law would make them. In the last layer that is clear,
 # but 256 units say little about a tail. So here is
-# the same table for [the network at the paper's full size](04_nets.ipynb#one-run-at-full-size),
+# the same table for [an FCN4 at the paper's full size](04_nets.ipynb#at-the-papers-size),
 # which has 2,048 samples in each layer. It is stored with the book.
 
 # %% tags=["hide-input"]

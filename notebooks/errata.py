@@ -308,8 +308,10 @@ nb.table(
 #
 # ### Figure 2
 #
-# Our verdict on [this figure](04_nets.ipynb#figure-2) (page 13) rests on narrower networks and less
-# data than the paper's, so it cannot refute it. The trained weights that we examined are [not
+# We ran two of the nine panels of [this figure](04_nets.ipynb#figure-2) (page 13) at full size, and
+# [our networks land on its points](04_nets.ipynb#at-the-papers-size). In those points the lightest
+# tails always score worst, but the other half of the V is slight, and stands out in only three
+# panels. The trained weights that we examined are [not
 # stable](appendix_i_tail_index.ipynb#are-trained-weights-stable), which the estimator assumes.
 #
 # ## Caveats
