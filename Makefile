@@ -15,8 +15,9 @@ export PATH := $(BIN):$(PATH)
 .PHONY: html pdf test notebooks bench results install light clean
 
 # --all, because Sphinx forgets a failure on the next run. The experiments write to an empty folder.
+# One thread, because the chapters' matrices are too small to gain from more.
 html: $(INSTALLED)
-	$(SCRATCH) && HEAVYSTAB_WORKDIR="$$scratch" \
+	$(SCRATCH) && HEAVYSTAB_WORKDIR="$$scratch" OMP_NUM_THREADS=1 \
 	"$(BIN)/jupyter-book" build . --all --warningiserror --keep-going
 	@echo "Open _build/html/index.html"
 
@@ -25,7 +26,7 @@ pdf: $(INSTALLED)
 	@command -v xelatex >/dev/null && command -v latexmk >/dev/null || { \
 	echo "make pdf needs XeLaTeX and latexmk. On macOS, install MacTeX. On Debian or Ubuntu:"; \
 	echo "  sudo apt-get install $(TEX)"; exit 1; }
-	$(SCRATCH) && HEAVYSTAB_WORKDIR="$$scratch" \
+	$(SCRATCH) && HEAVYSTAB_WORKDIR="$$scratch" OMP_NUM_THREADS=1 \
 	"$(BIN)/jupyter-book" build . --all --warningiserror --keep-going --builder latex
 	$(MAKE) -C _build/latex all-pdf LATEXMKOPTS="-interaction=nonstopmode -halt-on-error -quiet" || { \
 	echo "See _build/latex/heavystab.log. If a package or a font is missing, install: $(TEX)"; exit 1; }

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from heavystab import _checks
 from heavystab._checks import Array
@@ -187,9 +188,9 @@ class SyntheticStudy(Settings):
 
     def sample_here(self, repeats: int) -> tuple[Array, Array]:
         """Return gaps and population losses by training set and cell, with no store or worker."""
-        results = [
-            run.execute(None) for run in self.training_sets(SampledGaps, repeats, self.cells)
-        ]
+        runs = self.training_sets(SampledGaps, repeats, self.cells)
+        with threadpool_limits(1):  # as in a worker; on a busy machine, threads make eigh crawl
+            results = [run.execute(None) for run in runs]
         gaps, losses = (np.array([r[name] for r in results], float) for name in ("gaps", "losses"))
         return gaps, losses
 
