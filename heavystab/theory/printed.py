@@ -187,7 +187,7 @@ def theorem_4_ii(s: Symbols, alpha: float, p: float) -> float:
 
 
 def equation_61(s: Symbols, alpha: float, p: float) -> float:
-    """The lower bound behind Theorem 4(iii), at |x| = R. Its cosine makes it negative."""
+    """The lower bound behind Theorem 4(iii), at ‖x‖ = R. Its cosine makes it negative."""
     scale = (s.n / (alpha * s.first)) ** (p / alpha)
     return -2 * s.sigma_sum / (alpha * s.first_hat) * scale * _gammas(s, alpha, p)
 
