@@ -73,7 +73,7 @@ class NetworkInputs(Settings):
     dataset: str | Path = setting("mnist", _dataset, "mnist, cifar10, cifar100, or an .npz file")
     preset: str = setting("quick", typed.one_of(*presets.NAMES), "quick, laptop or paper")
     data_dir: Path | None = setting(
-        None, typed.folder, "the folder for downloads; None is $HEAVYSTAB_DATA, or your cache"
+        None, typed.folder, "the folder for downloads; None is HEAVYSTAB_DATA, or your cache"
     )
 
 

@@ -81,7 +81,12 @@ class Parameters:
     def _refuse_unknown(self, lines: list[str]) -> list[str]:
         if lines[:1] == ["# Parameters\n"]:
             names = re.findall(r"^([^\s#].*?) = ", "".join(lines), flags=re.MULTILINE)
-            refuse_unknown(names, self.declared, "This notebook")
+            try:
+                refuse_unknown(names, self.declared, "This notebook")
+            except ValueError as error:  # _show_error is not asked about a cell that has not run
+                message = [f"ValueError: {error}"]
+                vars(error)["_render_traceback_"] = lambda: message
+                raise
         return lines
 
     def read(self, namespace: Mapping[str, Any]) -> dict[str, Any]:

@@ -96,13 +96,6 @@ def file(name: str, value: Any) -> Path:
     return existing(_path(name, value, "file"))
 
 
-def column(name: str, value: Any) -> str:
-    """Read the name or the position of a column."""
-    if not isinstance(value, str | int | float):
-        _checks.refuse(name, value, "the name or the position of one column")
-    return str(value)
-
-
 def switch(name: str, value: Any) -> bool:
     """Read a yes or a no."""
     word = str(value).strip().lower()

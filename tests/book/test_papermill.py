@@ -129,7 +129,7 @@ def test_the_monte_carlo_chapters_take_alpha_the_sample_size_and_the_seed(folder
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
-        ("-p datset mnist", "Did you mean dataset? This notebook takes dataset, model"),
+        ("-p datset mnist", "Did you mean dataset? This notebook takes dataset, preset"),
         ("-p batch-sizes 50", "Did you mean batch_sizes?"),
         ("-p dataset imagenet", "dataset must be one of mnist"),
         (f"-p device {'mps' if torch.cuda.is_available() else 'cuda'}", "finds no such device"),

@@ -18,7 +18,7 @@ def read(name, value):
         ("dataset", __file__, Path(__file__)),
         ("save_weights", "false", False),
         ("save_weights", True, True),
-        ("target", 2020, "2020"),
+        ("target", 2020, 2020),  # the reader needs to know that it came as a number
         ("model", " FCN-4", "fcn4"),
         ("preset", "Paper", "paper"),
         ("lrs", "0.1,0.2", (0.1, 0.2)),
