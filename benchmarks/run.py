@@ -21,7 +21,7 @@ if __name__ == "__main__":
         for benchmark in importlib.import_module(f"bench_{group}").ALL:
             for row in benchmark():
                 rows.append(row)
-                print("{:<48}{:>13}{:>10}{:>16}".format(*row), flush=True)
+                print("{:<48} {:>13}{:>10}{:>16}".format(*row), flush=True)
         if arguments.save:
             path = arguments.save / f"bench_{group}.csv"
             columns = ["Work", "heavystab", "Baseline", "Ratio"]
