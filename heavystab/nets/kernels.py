@@ -125,6 +125,8 @@ def padded(weight: np.ndarray) -> np.ndarray:
     """
     outputs, inputs = weight.shape
     size = inputs * (-(-outputs // BLOCK) | 1) * BLOCK
+    if size >= 2**32:  # the kernels' indices have 32 bits
+        raise ValueError(f"A layer has {size:,} weights, above the limit of 2³²: lower the width")
     room = np.zeros(size + BLOCK, weight.dtype)
     rows = room[-room.ctypes.data % 64 // room.itemsize :][:size].reshape(inputs, -1)
     rows[:, :outputs] = weight.T

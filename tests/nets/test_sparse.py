@@ -82,6 +82,11 @@ def test_skip_below_drops_the_loss_of_exactly_the_rows_that_err_by_less(digits, 
         assert torch.allclose(weight, parameter - 0.1 * parameter.grad, rtol=0, atol=1e-12)
 
 
+def test_a_layer_beyond_the_kernels_indices_is_refused():
+    with pytest.raises(ValueError, match="lower the width"):
+        kernels.padded(np.broadcast_to(np.float32(0), (2**14, 2**18)))
+
+
 def test_a_batch_with_every_row_skipped_changes_nothing(digits):
     model = stepping.placed(start := dense("fcn4", 16), CPU)
     model.step(*digits, 0.1, skip_below=1.1)
