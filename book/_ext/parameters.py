@@ -22,7 +22,7 @@ class ParameterTable(SphinxDirective):
         for name, each in declared(*study.PARAMETERS).items():
             meaning, default = each.metadata["help"], each.metadata["left_out"]
             shown = "by preset" if default is None and each.default is not None else default
-            lines.append(f"| `{name}`: {shown} | {meaning[0].upper()}{meaning[1:]} |")
+            lines.append(f"| `{name}`: {shown} | {meaning} |")
         return self.parse_text_to_nodes("\n".join(lines))
 
 
