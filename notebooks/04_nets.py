@@ -42,7 +42,7 @@ parameters = nb.Parameters(nb.networks.PARAMETERS)
 # %% tags=["parameters"]
 dataset = "mnist"  # mnist, cifar10, cifar100, or an .npz file
 preset = "quick"  # quick, laptop or paper
-data_dir = None  # the folder for downloads; None is $HEAVYSTAB_DATA, or your cache
+data_dir = None  # the folder for downloads; None is HEAVYSTAB_DATA, or your cache
 model = "fcn4"  # fcn4, fcn6 or cnn
 width = None  # units in a hidden layer; a CNN's channels scale by width/2048
 lrs = None  # the learning rates, such as 0.1,0.2
@@ -235,7 +235,7 @@ for layout, noise in layouts.items():
 #
 # ## At the paper's size
 #
-# We trained FCN4 and FCN6 on all of MNIST (LeCun, Cortes and Burges), at the paper's width and to
+# We trained FCN4 on all of MNIST (LeCun, Cortes and Burges), at the paper's width and to
 # its stopping rule. We fixed the rates and seeds before we saw a result, and kept every run. They
 # depart from the paper in using batches of 50 only, and in [one shortcut](#skipping-fitted-images).
 
@@ -243,7 +243,7 @@ for layout, noise in layouts.items():
 full = nb.figure2.full_size()
 if full:
     figure = nb.network_plots.comparison_figure(full, "alpha_hat", "test_accuracy")
-    nb.show(figure, "Our full-size runs of FCN4 and FCN6, over the paper's points for MNIST.")
+    nb.show(figure, "Our full-size runs of FCN4, over the paper's points for MNIST.")
 else:
     print("The stored runs are in book/results, among the book's sources.")
 
@@ -261,8 +261,9 @@ if full:
     nb.show(figure, "The tail index and the test accuracy against η/b: our runs and the paper's.")
 
 # %% [markdown]
-# To put a number on the match, we compare each of our runs with the median of the paper's four
-# that are nearest in $\eta/b$. Then we apply the rule.
+# To put a number on the match, we compare each of our runs with the median of the paper's four that
+# are nearest in $\eta/b$. For scale, we do the same for each of the paper's own points, leaving it
+# out. Then we apply the rule.
 
 
 # %%
@@ -273,16 +274,22 @@ def offset(run: pd.Series, paper: pd.DataFrame) -> pd.Series:
 
 
 for title, results in full.items():
-    offsets = nb.figure2.points(results).apply(offset, axis=1, paper=published[title]).astype(float)
-    mean, rms = offsets.mean(), np.sqrt((offsets**2).mean())
-    print(f"{title}: {len(offsets)} of {len(results)} runs converged. Ours less the paper's:")
-    print(f"  α̂: mean {mean.alpha_hat:+.3f}, RMS {rms.alpha_hat:.3f}")
-    print(f"  accuracy: mean {mean.test_accuracy:+.2%}, RMS {rms.test_accuracy:.2%}")
+    paper, runs = published[title], nb.figure2.points(results)
+    offsets = runs.apply(offset, axis=1, paper=paper).astype(float)
+    assert np.allclose(offsets, nb.figure2.offsets(results, paper))
+    print(f"{title}: {len(runs)} of our {len(results)} runs converged. Less the paper's points:")
+    for whose, errors in (("ours", offsets), ("its own", nb.figure2.offsets(paper, paper))):
+        mean, rms = errors.mean(), np.sqrt((errors**2).mean())
+        print(f"  {whose:8} α̂: mean {mean.alpha_hat:+.3f}, RMS {rms.alpha_hat:.3f}", end="   ")
+        print(f"accuracy: mean {mean.test_accuracy:+.2%}, RMS {rms.test_accuracy:.2%}")
 if full:
     nb.table({"our panel": name} | judge(nb.figure2.points(runs)) for name, runs in full.items())
 
 # %% [markdown]
-# **Where we ran it, Figure 2's points are reproduced.**
+# **This panel of Figure 2 is reproduced.** Our runs are as close to the paper's points as those are
+# to each other. We find the same slight loss on the heavy side, and the same dip in $\hat\alpha$
+# around $\eta/b = 0.004$. Our runs alone do not establish the gain on the light side, and so not
+# the peak: only one of them has a rate small enough to show it.
 #
 # The mean over layers hides how unlike they are. Here they are from input to output, with two
 # controls that the paper lacks: $\hat\alpha$ before training, and the share of units that no
@@ -298,7 +305,8 @@ for runs in list(full.values())[:1]:
 
 # %% [markdown]
 # Every network starts at 2, and dead units are few. Most of the distance from 2 comes from the last
-# layer, whose weights [are not stable](appendix_i_tail_index.ipynb#are-trained-weights-stable).
+# layer, whose weights [are not stable](appendix_i_tail_index.ipynb#are-trained-weights-stable). The
+# further fall at the largest rates comes mainly from the first layer.
 #
 # ### Skipping fitted images
 #
@@ -382,7 +390,7 @@ nb.show(figure, "This run's test accuracy against α̂, with error bars, beside 
 
 # %% [markdown]
 # At the default settings, the larger rates lie further to the left, as in the paper. But the bars
-# all overlap: a layer of 256 units gives only 256 samples, and 1,000 test images
+# overlap: a layer of 256 units gives only 256 samples, and 1,000 test images
 # measure accuracy only to about one point in a hundred. This run shows the method, and cannot
 # show a peak.
 
@@ -405,11 +413,11 @@ print(f"The default run was checked against the prose: {is_default}")
 #
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
-# - At full size on MNIST, our fully connected networks land on the paper's points.
+# - At full size on MNIST, our FCN4 networks land on the paper's points, that loss included.
 # - Narrow networks are too noisy to test the figure.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.
 #
-# **What we have not shown** is the other seven panels at the paper's size, or its smallest rates.
+# **What we have not shown** is the other eight panels at the paper's size, or its smallest rates.
 # The figure took its authors 1,270 hours on GPUs, and the `paper` preset runs it. Nor have we shown
 # that heavy tails *cause* a change in accuracy, since the learning rate moves both.
 

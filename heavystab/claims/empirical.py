@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from heavystab.claims.evidence import Evidence, equal
-from heavystab.experiments.figure2 import findings, full_size, paper_panels
+from heavystab.experiments.figure2 import findings, full_size, offsets, paper_panels
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.tails.mohammadi import inverse_index
@@ -41,7 +41,12 @@ def figure_2() -> Iterator[Evidence]:
     """Compare our full-size panels with the paper's, by one rule. Reduced ones cannot tell."""
     published, ours = paper_panels(), full_size()
     for title, results in ours.items():
-        we, they = findings(results), findings(published[title])
+        paper = published[title]
+        errors, scatter = ((offsets(runs, paper) ** 2).mean() ** 0.5 for runs in (results, paper))
+        for axis, error in errors.items():
+            case = f"{title}: the RMS distance in {axis} from the paper's points, against their own"
+            yield Evidence(case, error, scatter[axis], error <= scatter[axis])
+        we, they = findings(results), findings(paper)
         case = f"{title}: the rank correlation of α̂ with η/b"
         yield Evidence(case, we.correlation, they.correlation, we.falls == they.falls)
         case = f"{title}: accuracy in the middle third by α̂, less that in the"

@@ -16,7 +16,7 @@ from heavystab.runs.manifest import stored_results
 
 _LEVEL = 0.05  # of each one-sided test
 _FEWEST_RUNS = 6  # two in each third, so that it has a spread
-_FULL_SIZE = {"fcn4": ("nets_full_fcn4", "nets_full_fcn4_seed1"), "fcn6": ("nets_full_fcn6",)}
+_AXES = ["alpha_hat", "test_accuracy"]
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,19 @@ def findings(results: pd.DataFrame, test_images: int = 10_000) -> Findings:
     )
 
 
+def offsets(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
+    """Return each run's α̂ and accuracy, less the median of the paper's four nearest in η/b.
+
+    If the runs are the paper's own, each is left out of its comparison.
+    """
+    rows = []
+    for label, run in points(runs).iterrows():
+        others = paper.drop(index=label) if runs is paper else paper
+        nearest = np.abs(np.log(others["lr_over_b"] / run["lr_over_b"])).nsmallest(4).index
+        rows.append(run[_AXES] - paper.loc[nearest, _AXES].median())
+    return pd.DataFrame(rows, dtype=float)
+
+
 def title(dataset: str, model: str) -> str:
     """Name a panel."""
     return f"{NAMED[dataset][0]}, {model.upper()}"
@@ -96,11 +109,12 @@ def paper_panels() -> dict[str, pd.DataFrame]:
 
 def full_size() -> dict[str, pd.DataFrame]:
     """Return our stored runs at the paper's size, by title. They are among the book's sources."""
-    return {
-        title("mnist", model): pd.concat(tables, ignore_index=True)
-        for model, names in _FULL_SIZE.items()
-        if (tables := [stored[0] for name in names if (stored := stored_results(name))])
-    }
+    panels = {}
+    for model in MODELS:
+        both_seeds = (stored_results(f"nets_full_{model}{seed}") for seed in ("", "_seed1"))
+        if tables := [stored[0] for stored in both_seeds if stored]:
+            panels[title("mnist", model)] = pd.concat(tables, ignore_index=True)
+    return panels
 
 
 def stored_panels() -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:

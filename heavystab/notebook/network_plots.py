@@ -114,7 +114,8 @@ def panels_figure(panels: dict[str, tuple[pd.DataFrame, dict[str, Any]]]) -> Fig
 def comparison_figure(ours: dict[str, pd.DataFrame], x: str, *ys: str) -> Figure:
     """Lay our full-size runs over the paper's: a column for each panel, and a row for each y."""
     labels = {"alpha_hat": r"$\hat\alpha$", "lr_over_b": "η / b", "test_accuracy": "test accuracy"}
-    fig, axes = figure(2, len(ys), height=3.6 if len(ys) == 1 else 2.8, squeeze=False, sharex="col")
+    height = 3.6 if len(ys) == 1 else 2.8
+    fig, axes = figure(len(ours), len(ys), height=height, squeeze=False, sharex="col")
     for column, (title, results) in zip(axes.T, ours.items(), strict=False):
         paper, runs = paper_panels()[title], points(results)
         for ax, y in zip(column, ys, strict=True):

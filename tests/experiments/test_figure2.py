@@ -64,3 +64,19 @@ def test_a_users_figure_has_bars_on_both_axes_and_the_papers_panel_if_there_is_o
     assert upright[:, 1] == pytest.approx([0.9 - 1.96 * 0.03, 0.9 + 1.96 * 0.03])
     shown = [len(ax.collections[0].get_offsets()) for ax in others[:-1]]
     assert shown == ([52] if title == "MNIST, FCN4" else [])
+
+
+@pytest.mark.parametrize("name", ["fcn4", "fcn4_seed1"])
+def test_each_full_size_table_is_whole_and_departs_only_as_the_chapter_says(name):
+    results, manifest = stored_results(f"nets_full_{name}")
+    departures = manifest["departures"]
+    assert (departures.pop("batch_sizes"), departures.pop("skip_below")) == ([50], 1e-5)
+    assert list(departures) == ["lrs"] and results["lr"].tolist() == manifest["settings"]["lrs"]
+    converged = figure2.points(results)
+    assert (converged["train_nll"] < 5e-5).all() and (converged["train_accuracy"] == 1).all()
+
+
+def test_the_full_size_runs_span_the_papers_useful_range():
+    fcn4 = figure2.points(figure2.full_size()["MNIST, FCN4"])
+    assert len(fcn4) >= 12 and fcn4["lr_over_b"].nunique() >= 8
+    assert fcn4["lr_over_b"].min() <= 0.001 and fcn4["lr_over_b"].max() >= 0.009
