@@ -117,7 +117,7 @@ nb.table({"the paper's panel": title} | judge(runs) for title, runs in published
 # **The points do show** that a larger $\eta/b$ goes with a lower $\hat\alpha$, and that the
 # lightest tails score worst, in all nine panels. The second half of the V, a loss on the heavy
 # side, passes our rule in three. There it is small: 0.07 points for FCN4 on MNIST, or seven test
-# images. In the three CNN panels the heaviest third scores best.
+# images, and under one point on CIFAR-10. In the three CNN panels the heaviest third scores best.
 #
 # **They do not show** that the tails are the cause, since $\eta/b$ moves both axes. All the runs of
 # a panel share one test set, and our rule does not allow for that. And $\hat\alpha$ is above 1.75

@@ -13,7 +13,7 @@
 #
 # *How heavy-tailed is your network, layer by layer, and can you believe the number?* This chapter
 # applies the estimators of [Appendix I](appendix_i_tail_index.ipynb) to a checkpoint. It goes
-# beyond the paper, and runs in about twenty seconds. Every sentence about a result is computed from
+# beyond the paper, and runs in about half a minute. Every sentence about a result is computed from
 # the model that it reads.
 #
 # Without a file it trains a small network. For [a model of your own](../book/your_files.md), give a
