@@ -20,7 +20,8 @@ from heavystab.nets.blocks import BLOCK, LANES
 
 _TILE = 48  # inputs whose blocks stay in the first-level cache while every image uses them
 _GROUP = 64  # inputs that the backward pass updates while one block of errors stays in that cache
-_FEW_IMAGES = 24  # with fewer images, it is quicker to finish each input's row before the next
+_FEW_IMAGES = 24  # with fewer images, it is quicker to finish each input's row before the next,
+_FEW_USES = 10  # unless an input is active for this many of them on average, as colour pixels are
 _LEAD = 8  # the backward pass prefetches this many inputs ahead
 _BITS = 64  # bits in a mask
 _CACHE_LINE = 64  # bytes
@@ -175,7 +176,8 @@ def backward(
     inputs, stride = weight.shape
     units, ends, places, rows = _active_entries(x, inputs, stride)
     live = len(units)
-    group = 1 if len(x) < _FEW_IMAGES else _GROUP
+    row_by_row = len(x) < _FEW_IMAGES and ends[live] < _FEW_USES * live
+    group = 1 if row_by_row else _GROUP
     lead = min(group, _LEAD)
     result = aligned_zeros(len(x) if passes_back else 0, x.shape[1], x)
     factors = np.empty(group * len(x), x.dtype)
