@@ -342,10 +342,11 @@ nb.table(rows)
 #
 # ### E12: Figure 2
 #
-# We ran two of the nine panels of [this figure](04_nets.ipynb#Figure-2) (page 13) at full size, and
-# [our networks land on its points](04_nets.ipynb#At-the-paper's-size). In those points the lightest
-# tails always score worst, but the other half of the V is slight, and stands out in only three
-# panels. Our [nine small panels](04_nets.ipynb#Nine-panels) neither find that half nor rule it out.
+# We ran three of the nine panels of [this figure](04_nets.ipynb#Figure-2) (page 13) at full size,
+# and [our networks land on its points](04_nets.ipynb#At-the-paper's-size). In those points the
+# lightest tails always score worst, but the other half of the V is slight, and stands out in only
+# three panels. We confirm that half for FCN4 on CIFAR-10, where it is clearest. Our
+# [nine small panels](04_nets.ipynb#Nine-panels) neither find it nor rule it out.
 # The trained weights that we examined are [not
 # stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?), which the estimator assumes.
 #

@@ -14,6 +14,7 @@ from heavystab.paper.points import paper_figure
 from heavystab.runs.output import stored_results
 
 FEWEST_RUNS = 6  # two in each third, so that it has a spread
+CLEAREST = "CIFAR-10, FCN4"  # the panel whose peak stands out most
 _AXES = ["alpha_hat", "test_accuracy"]
 
 
@@ -31,12 +32,27 @@ class Findings:
     loses: bool  # and above the last
 
 
+@dataclass(frozen=True)
+class Line:
+    """A least-squares line of accuracy against η/b, by its height at each end of a span."""
+
+    start: float
+    end: float
+    margin: float  # half the width of a 95% interval for its change
+
+    @property
+    def change(self) -> float:
+        """The change in accuracy from the least η/b to the greatest."""
+        return self.end - self.start
+
+
 def points(results: pd.DataFrame) -> pd.DataFrame:
     """Return the paper's points, or our converged runs with its column ``lr_over_b``."""
     if "lr_over_b" in results:
         return results
     converged = results[results["status"] == "converged"]
-    return converged.assign(lr_over_b=converged["lr"] / converged["batch_size"])
+    ratios = converged["lr"] / converged["batch_size"]
+    return converged.assign(lr_over_b=ratios.round(12))  # so that 0.135/50 is the paper's 0.0027
 
 
 def findings(results: pd.DataFrame) -> Findings:
@@ -64,15 +80,37 @@ def findings(results: pd.DataFrame) -> Findings:
     )
 
 
-def offsets(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
-    """Return each run's α̂ and accuracy, less the median of the paper's four nearest in η/b."""
-    rows = []
+def span(results: pd.DataFrame) -> tuple[float, float]:
+    """Return the least and the greatest η/b."""
+    ratios = points(results)["lr_over_b"]
+    return float(ratios.min()), float(ratios.max())
+
+
+def line(results: pd.DataFrame, least: float, greatest: float) -> Line:
+    """Fit the runs whose η/b is within a span. The margin takes them to be independent."""
+    runs = points(results)
+    inside = runs[runs["lr_over_b"].between(least, greatest)]
+    fit = stats.linregress(inside["lr_over_b"], inside["test_accuracy"])
+    quantile = stats.t.isf(0.025, len(inside) - 2)
+    return Line(
+        start=float(fit.intercept + fit.slope * least),
+        end=float(fit.intercept + fit.slope * greatest),
+        margin=float(quantile * fit.stderr * (greatest - least)),
+    )
+
+
+def distance(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
+    """Return how far runs lie from the paper's points, in α̂ and in accuracy.
+
+    It is the root mean square of each run less the median of the paper's four nearest in η/b.
+    """
+    offsets = []
     for label, run in points(runs).iterrows():
         others = paper.drop(index=label) if runs is paper else paper  # not with itself
         distances = np.abs(np.log(others["lr_over_b"] / run["lr_over_b"]))
         nearest = others.loc[distances.nsmallest(4).index, _AXES]
-        rows.append(run[_AXES] - nearest.median())
-    return pd.DataFrame(rows, dtype=float)
+        offsets.append(run[_AXES] - nearest.median())
+    return pd.DataFrame(offsets, dtype=float).pow(2).mean().pow(0.5)
 
 
 def weight_count(dataset: str, model: str) -> int:
@@ -97,11 +135,12 @@ def paper_panels() -> dict[str, pd.DataFrame]:
 def full_size() -> dict[str, pd.DataFrame]:
     """Return our stored runs at the paper's size, by title. They are among the book's sources."""
     panels = {}
-    for model in MODELS:
-        both_seeds = [stored_results(f"nets_full_{model}{seed}") for seed in ("", "_seed1")]
+    for dataset, model in product(NAMED, MODELS):
+        name = f"nets_full_{dataset}_{model}"
+        both_seeds = [stored_results(name), stored_results(f"{name}_seed1")]
         tables = [stored[0] for stored in both_seeds if stored]
         if tables:
-            panels[title("mnist", model)] = pd.concat(tables, ignore_index=True)
+            panels[title(dataset, model)] = pd.concat(tables, ignore_index=True)
     return panels
 
 

@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from heavystab.paper.figure2 import paper_panels, points
+from heavystab.paper.figure2 import CLEAREST, line, paper_panels, points, span
 from heavystab.studies.network_trends import FEWEST_SEEDS, STATUSES, summary
 from heavystab.style import figure
 
@@ -20,6 +20,7 @@ _ALPHA = r"estimated tail index $\hat\alpha$ (heavier to the left)"
 _RATE = "learning rate η"
 _MARKERS = {"converged": "o", "stopped": "X"}
 _STATUS_COLOURS = {"converged": "0.75", "diverged": "C1", "stopped": "C0"}
+_ROUND_STEPS = [1, 2, 5]  # between ticks, times a power of ten
 _MOST_LABELS = 6  # of rates, under the bars
 
 
@@ -150,31 +151,59 @@ def nine_panels_figure(ours: dict[str, pd.DataFrame]) -> Figure:
     return fig
 
 
-def dead_units_figure(changes: pd.DataFrame) -> Figure:
-    """Plot each run's change in accuracy against its change in dead units, from the middle rate."""
-    fig, ax = figure()
-    ax.axhline(0, color="0.7", linewidth=0.8)
+def dead_units_figure(changes: pd.DataFrame, full_size: pd.DataFrame) -> Figure:
+    """Relate accuracy to dead units, in the small panels and in the clearest at full size."""
+    fig, (small, full) = figure(2, height=3.8)
+    small.axhline(0, color="0.7", linewidth=0.8)
     for has_many, half in changes.groupby("many_dead"):
         side = "above" if has_many else "at or below"
         label = f"change in dead units {side} the panel's median"
-        ax.plot(100 * half["dead_share"], 100 * half["test_accuracy"], "o", label=label)
-    ax.set_xscale("symlog", linthresh=1)
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.set(xlabel="change in dead units, in points", ylabel="change in test accuracy, in points")
+        small.plot(100 * half["dead_share"], 100 * half["test_accuracy"], "o", label=label)
+    small.set_xscale("symlog", linthresh=1)
+    small.xaxis.set_major_formatter("{x:g}")
+    small.set(title="The nine small panels", xlabel="change in dead units, in points")
+    small.set_ylabel("change in test accuracy, in points")
     fig.legend(loc="outside lower left")
+
+    runs = points(full_size)
+    full.plot(runs["lr_over_b"], runs["test_accuracy"], "D", color="black")
+    for run in runs.itertuples():
+        place = (run.lr_over_b, run.test_accuracy)
+        full.annotate(f"{run.dead_share:.1%}", place, (5, 2), textcoords="offset points", size=8)
+    full.margins(x=0.12)
+    full.xaxis.set_major_locator(MaxNLocator(4, steps=_ROUND_STEPS))
+    full.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    full.set_title(f"{CLEAREST} at full size,\nwith each run's share of dead units")
+    full.set(xlabel="η / b", ylabel="test accuracy")
     return fig
 
 
+def _overlay(ax: Axes, x: str, results: pd.DataFrame, title: str) -> None:
+    """Plot the accuracy of our runs over that of the paper's panel, against one column."""
+    paper = paper_panels()[title]
+    runs = points(results)
+    ax.plot(paper[x], paper["test_accuracy"], "o", color="0.55", mfc="none", label="the paper")
+    ax.plot(runs[x], runs["test_accuracy"], "D", color="C1", label="ours")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    ax.set(title=title, ylabel="test accuracy")
+
+
 def comparison_figure(ours: dict[str, pd.DataFrame]) -> Figure:
-    """Lay our full-size runs over the paper's, with one panel for each model."""
-    fig, axes = figure(len(ours), height=3.6, squeeze=False)
-    for ax, (title, results) in zip(axes.flat, ours.items(), strict=True):
-        paper = paper_panels()[title]
-        runs = points(results)
-        theirs = {"color": "0.55", "mfc": "none", "label": "the paper"}
-        ax.plot(paper["alpha_hat"], paper["test_accuracy"], "o", **theirs)
-        ax.plot(runs["alpha_hat"], runs["test_accuracy"], "D", color="C1", label="ours")
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-        ax.set(title=title, xlabel=_ALPHA, ylabel="test accuracy")
-    axes[0, 0].legend(loc="lower center")
+    """Lay our full-size runs over the paper's. A last panel has the clearest against η/b."""
+    fig, axes = figure(2, len(ours) // 2 + 1, height=3, squeeze=False)
+    for ax, (title, results) in zip(axes.flat, ours.items(), strict=False):
+        _overlay(ax, "alpha_hat", results, title)
+        ax.set_xlabel(_ALPHA)
+    for spare in axes.flat[len(ours) : -1]:
+        spare.remove()
+
+    last = axes[-1, -1]
+    _overlay(last, "lr_over_b", ours[CLEAREST], CLEAREST)
+    last.set(title=f"{CLEAREST}, with fitted lines", xlabel="η / b")
+    ends = span(ours[CLEAREST])
+    for runs, colour in ((paper_panels()[CLEAREST], "0.55"), (ours[CLEAREST], "C1")):
+        fitted = line(runs, *ends)
+        last.plot(ends, [fitted.start, fitted.end], color=colour, linewidth=1.2)
+    fig.legend(*last.get_legend_handles_labels(), loc="outside lower left", ncols=2)
     return fig

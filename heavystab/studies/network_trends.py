@@ -174,6 +174,26 @@ def in_brief(results: pd.DataFrame) -> dict[str, str]:
     }
 
 
+def means_in_brief(means: pd.DataFrame) -> dict[str, list]:
+    """Write a ``summary`` as the columns of a table, with each mean's margin if it has one."""
+
+    def cells(column: str, factor: float, digits: int) -> list[str]:
+        texts = []
+        for mean, high in factor * means[[column, f"{column}_high"]].to_numpy():
+            text = "–" if np.isnan(mean) else f"{mean:.{digits}f}"
+            texts.append(text if np.isnan(high) else f"{text} ± {high - mean:.{digits}f}")
+        return texts
+
+    return {
+        "η": means["lr"].tolist(),
+        "b": means["batch_size"].tolist(),
+        "converged": [f"{row.converged} of {row.runs}" for row in means.itertuples()],
+        "α̂": cells("alpha_hat", 1, 3),
+        "test accuracy (%)": cells("test_accuracy", 100, 2),
+        "dead units (%)": cells("dead_share", 100, 1),
+    }
+
+
 def _in_words(trend: Trend) -> str:
     answer = trend.answer.capitalize()
     change = trend.change

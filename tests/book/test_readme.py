@@ -45,3 +45,12 @@ def test_its_count_of_the_small_panels_is_that_of_the_stored_runs():
     assert [each.accuracy_rises.answer for each in found].count("yes") == 5
     assert {each.accuracy_then_falls.answer for each in found} == {"not resolved"}
     assert "Accuracy rises in five, and none can tell" in " ".join(README.split())
+
+
+def test_its_fall_on_cifar_is_that_of_the_stored_runs_and_of_the_papers_points():
+    ours = figure2.full_size()[figure2.CLEAREST]
+    falls = []
+    for runs in (ours, figure2.paper_panels()[figure2.CLEAREST]):
+        line = figure2.line(runs, *figure2.span(ours))
+        falls.append(f"{-100 * line.change:.1f} ± {100 * line.margin:.1f}")
+    assert f"by {falls[0]} points, against the paper's {falls[1]}." in README

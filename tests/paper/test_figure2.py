@@ -45,6 +45,32 @@ def test_pure_noise_seldom_passes_either_half_of_the_rule():
         assert 0 < passed <= stats.binom.isf(1e-4, trials, 0.05)
 
 
+def test_a_line_uses_only_the_converged_runs_in_its_span():
+    runs = panel([10, 59, 58.5, 58, 57.5, 99, 10])
+    runs.loc[4, ["status", "test_accuracy"]] = ["stopped", 0.1]
+    line = figure2.line(runs, 2 / 50, 5 / 50)
+    assert (line.start, line.end, line.margin) == pytest.approx((0.59, 0.575, 0), abs=1e-8)
+    assert line.change == pytest.approx(-0.015)
+
+
+def test_a_lines_margin_is_that_of_the_normal_equations():
+    runs = panel([58.6, 58.1, 58.4, 57.7, 57.9, 57.2])
+    design = np.column_stack([np.ones(6), np.linspace(0, 1, 6)])
+    (start, change), (squares,), *_ = np.linalg.lstsq(design, runs["test_accuracy"])
+    error = np.sqrt(squares / 4 * np.linalg.inv(design.T @ design)[1, 1])
+    line = figure2.line(runs, *figure2.span(runs))
+    assert (line.start, line.change) == pytest.approx((start, change))
+    assert line.margin == pytest.approx(2.776 * error, rel=1e-3)  # Student's table, 4 degrees
+
+
+def test_the_distance_is_from_the_median_of_the_four_nearest_points():
+    paper = figure2.points(panel([90, 91, 93, 99, 10, 10]))
+    ours = panel([95, 88], alphas=[1.975, 1.975])
+    distance = figure2.distance(ours, paper)
+    assert distance["test_accuracy"] == pytest.approx(np.sqrt((0.03**2 + 0.04**2) / 2))
+    assert distance["alpha_hat"] == pytest.approx(0, abs=1e-12)
+
+
 def test_the_published_points_have_their_credit_and_span_table_2():
     published = hs.paper_figure(2)
     assert "CC BY 4.0" in published.attrs["credit"] and "Barsbey" in published.attrs["credit"]
@@ -74,13 +100,16 @@ def test_a_users_figure_has_the_runs_the_seeds_intervals_and_the_papers_panel(ti
     assert shown == ([52] if title == "MNIST, FCN4" else [])
 
 
-@pytest.mark.parametrize("name", ["fcn4", "fcn4_seed1", "fcn6"])
+@pytest.mark.parametrize("name", ["mnist_fcn4", "mnist_fcn4_seed1", "mnist_fcn6", "cifar10_fcn4"])
 def test_each_full_size_table_is_whole_and_departs_only_as_the_chapter_says(name):
     results, manifest = stored_results(f"nets_full_{name}")
     departures = manifest["departures"]
     assert (departures.pop("batch_sizes"), departures.pop("skip_below")) == ([50], 1e-5)
+    if name == "cifar10_fcn4":  # images from a file are always listed, even if they are all there
+        assert (departures.pop("images"), manifest["test_images"]) == (50_000, 10_000)
     assert list(departures) == ["lrs"] and results["lr"].tolist() == manifest["settings"]["lrs"]
     converged = figure2.points(results)
+    assert len(converged) == len(results)
     assert (converged["train_nll"] < 5e-5).all() and (converged["train_accuracy"] == 1).all()
 
 
@@ -89,3 +118,12 @@ def test_the_full_size_runs_span_the_papers_useful_range():
     assert len(fcn4) >= 12 and fcn4["lr_over_b"].nunique() >= 8
     assert fcn4["lr_over_b"].min() <= 0.001 and fcn4["lr_over_b"].max() >= 0.009
     assert len(figure2.points(figure2.full_size()["MNIST, FCN6"])) >= 4
+
+
+def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_no_dead_unit():
+    runs = figure2.points(figure2.full_size()[figure2.CLEAREST])
+    grid = [0.0004, 0.0005, 0.001, 0.002, 0.0024, 0.0027]
+    assert runs["lr_over_b"].tolist() == grid
+    line = figure2.line(runs, *figure2.span(runs))
+    assert line.change + line.margin < 0
+    assert runs["dead_share"].max() == 0

@@ -102,7 +102,7 @@ def test_the_verdicts(ledger):
     assert named["reproduced"] == {"Figure 1", "Figure 3"}
     assert "not yet checked" not in named
     assert {"Theorem 2", "Theorem 22"} <= named["holds"]
-    assert ledger.loc["Figure 2", ["verdict", "checks"]].tolist() == ["reproduced in part", 8]
+    assert ledger.loc["Figure 2", ["verdict", "checks"]].tolist() == ["reproduced in part", 15]
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,13 @@ def test_the_heavy_side_is_measured_from_each_seeds_own_run_at_the_middle_rate()
     changes = network_trends.heavy_side(runs.assign(alpha_hat=2.0))
     assert changes["test_accuracy"].tolist() == pytest.approx([-0.1, 0.2])
     assert changes["many_dead"].tolist() == [True, False]
+
+
+def test_a_mean_is_written_with_a_margin_only_if_three_seeds_converged():
+    rows = [(1, "converged", percent / 100) for percent in (90, 91, 92)]
+    rows += [(2, "converged", 0.95), (2, "diverged", np.nan), (3, "diverged", np.nan)]
+    runs = pd.DataFrame(rows, columns=["lr", "status", "test_accuracy"])
+    means = network_trends.summary(runs.assign(batch_size=50, alpha_hat=2.0, dead_share=0.0))
+    table = network_trends.means_in_brief(means)
+    assert table["converged"] == ["3 of 3", "1 of 2", "0 of 1"]
+    assert table["test accuracy (%)"] == ["91.00 ± 2.48", "95.00", "–"]  # 4.303/√3

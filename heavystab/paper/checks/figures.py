@@ -85,8 +85,8 @@ def figure_3() -> Iterator[Evidence]:
 
 def _same_place(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> Iterator[Evidence]:
     """Test that our points lie as near to the paper's as those lie to one another."""
-    distances = np.sqrt((figure2.offsets(results, paper) ** 2).mean())
-    scatter = np.sqrt((figure2.offsets(paper, paper) ** 2).mean())
+    distances = figure2.distance(results, paper)
+    scatter = figure2.distance(paper, paper)
     for axis, distance in distances.items():
         case = f"{title}: the RMS distance in {axis} from the paper's points, against their own"
         yield Evidence(case, distance, scatter[axis], distance <= scatter[axis])
@@ -116,6 +116,15 @@ def _same_findings(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> It
     )
 
 
+def _same_change(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> Evidence:
+    """Test that accuracy changes as the paper's does, across the rates that we ran."""
+    span = figure2.span(results)
+    ours = figure2.line(results, *span)
+    theirs = figure2.line(paper, *span)
+    case = f"{title}: the change in accuracy from our least η/b to our greatest"
+    return equal(case, ours.change, theirs.change, within=math.hypot(ours.margin, theirs.margin))
+
+
 def figure_2() -> Iterator[Evidence]:
     """Compare our full-size panels with the paper's. Smaller networks are no evidence."""
     published = figure2.paper_panels()
@@ -125,6 +134,7 @@ def figure_2() -> Iterator[Evidence]:
         # With fewer runs the rule would say "no" to everything, which is no evidence either way.
         if len(figure2.points(results)) >= figure2.FEWEST_RUNS:
             yield from _same_findings(title, results, published[title])
+            yield _same_change(title, results, published[title])
     if ours:
         yield equal("panels that we ran at full size", len(ours), len(published), within=0)
 
