@@ -243,10 +243,10 @@ for layout, noise in layouts.items():
 #
 # We trained FCN4 and FCN6 on all of MNIST (LeCun, Cortes and Burges), and FCN4 on all of CIFAR-10
 # (Krizhevsky, 2009), at the paper's width and to its stopping rule. We fixed the rates and seeds
-# in advance, and every run converged. They depart from the paper in using batches of 50 only, and
+# in advance, and every run converged. We depart from the paper in using batches of 50 only, and
 # in [one shortcut](../book/running.md#skipping-fitted-images).
 #
-# The table gives the root mean square distance from each of our runs to the median of the paper's
+# The table ends with the root mean square distance from our runs to the median of the paper's
 # four nearest in $\eta/b$. In brackets is the same distance for the paper's own points.
 
 # %% tags=["hide-input"]
@@ -267,9 +267,9 @@ else:
 
 # %% [markdown]
 # **Our networks land on the paper's points.** They are as close to those points as the points are
-# to each other, except that $\hat\alpha$ on CIFAR-10 is slightly further. For FCN4 on MNIST we find
-# the same slight loss on the heavy side. Only one of our rates there is small enough to show the
-# gain, and FCN6's are all on the plateau.
+# to each other, except in $\hat\alpha$ on CIFAR-10. For FCN4 on MNIST we find the same slight loss
+# on the heavy side. Only one of our rates there is small enough to show the gain, and FCN6's are
+# all on the plateau.
 #
 # CIFAR-10 has the paper's clearest peak. Our rates there start at the peak, so they cannot test the
 # rise. To measure the fall, we fit a line to accuracy against $\eta/b$, with a 95% interval.
@@ -283,9 +283,10 @@ if full:
         print(f"{whose}: from {line.start:.1%} to {line.end:.1%}, a change of {change}.")
 
 # %% [markdown]
-# **We find the fall, and it is about as large as the paper's.** Across these rates,
-# $\hat\alpha$ moves from 1.94 to 1.89. That mean over layers hides how unlike they are. Here are
-# FCN4's layers, from input to output, at our least and our greatest rate.
+# **We find the fall, and it is about as large as the paper's.** It passes the rule of thirds too.
+# But it begins before $\hat\alpha$ moves, which stays near 1.94 up to $\eta/b = 0.0014$.
+#
+# Here is $\hat\alpha$ for each of FCN4's layers, from input to output, at our two extreme rates.
 
 # %% tags=["hide-input"]
 if full:
@@ -299,8 +300,8 @@ if full:
 
 # %% [markdown]
 # At the least rate, nearly all the distance from 2 comes from the last layer, whose weights [are
-# not stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?). The further fall comes from
-# the other layers.
+# not stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?). The further fall comes
+# mainly from the other layers.
 #
 # ## Your own run
 #
@@ -361,8 +362,8 @@ nb.announce(report.verdict)
 # ## Nine panels
 #
 # We ran all nine panels in the same way, at width 256, with five rates and six paired seeds. Each
-# trains on 1,000 images, or on 500 for the CNNs with ten classes, and tests on 10,000. Those of
-# CIFAR-100 (Krizhevsky, 2009) come from a sample of 12,000.
+# trains on 1,000 images, or on 500 for the CNNs with ten classes, and tests on 10,000. CIFAR-100's
+# images (Krizhevsky, 2009) come from a sample of 12,000.
 #
 # We chose the rates by convergence alone. The largest is the last, on a ladder of rates, at which
 # two of three other seeds converged. The others are one to four fifths of it. The line in each

@@ -171,7 +171,7 @@ def dead_units_figure(changes: pd.DataFrame, full_size: pd.DataFrame) -> Figure:
         place = (run.lr_over_b, run.test_accuracy)
         full.annotate(f"{run.dead_share:.1%}", place, (5, 2), textcoords="offset points", size=8)
     full.margins(x=0.12)
-    full.xaxis.set_major_locator(MaxNLocator(4, steps=_ROUND_STEPS))
+    full.locator_params(nbins=5, steps=_ROUND_STEPS)
     full.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     full.set_title(f"{CLEAREST} at full size,\nwith each run's share of dead units")
     full.set(xlabel="η / b", ylabel="test accuracy")
@@ -184,7 +184,7 @@ def _overlay(ax: Axes, x: str, results: pd.DataFrame, title: str) -> None:
     runs = points(results)
     ax.plot(paper[x], paper["test_accuracy"], "o", color="0.55", mfc="none", label="the paper")
     ax.plot(runs[x], runs["test_accuracy"], "D", color="C1", label="ours")
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS))
+    ax.locator_params(nbins=6, steps=_ROUND_STEPS)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     ax.set(title=title, ylabel="test accuracy")
 

@@ -122,8 +122,9 @@ def test_the_full_size_runs_span_the_papers_useful_range():
 
 def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_no_dead_unit():
     runs = figure2.points(figure2.full_size()[figure2.CLEAREST])
-    grid = [0.0004, 0.0005, 0.001, 0.002, 0.0024, 0.0027]
+    grid = [0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
     assert runs["lr_over_b"].tolist() == grid
     line = figure2.line(runs, *figure2.span(runs))
     assert line.change + line.margin < 0
+    assert figure2.findings(runs).loses
     assert runs["dead_share"].max() == 0
