@@ -102,7 +102,8 @@ def line(results: pd.DataFrame, least: float, greatest: float) -> Line:
 def distance(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
     """Return how far runs lie from the paper's points, in α̂ and in accuracy.
 
-    It is the root mean square of each run less the median of the paper's four nearest in η/b.
+    Each run is compared with the median of the paper's four points that are nearest in η/b.
+    The result is the root mean square of those differences.
     """
     offsets = []
     for label, run in points(runs).iterrows():

@@ -152,7 +152,7 @@ def nine_panels_figure(ours: dict[str, pd.DataFrame]) -> Figure:
 
 
 def dead_units_figure(changes: pd.DataFrame, full_size: pd.DataFrame) -> Figure:
-    """Relate accuracy to dead units, in the small panels and in the clearest at full size."""
+    """Plot accuracy and dead units, for the small panels and for CIFAR-10 at full size."""
     fig, (small, full) = figure(2, height=3.8)
     small.axhline(0, color="0.7", linewidth=0.8)
     for has_many, half in changes.groupby("many_dead"):
@@ -190,7 +190,7 @@ def _overlay(ax: Axes, x: str, results: pd.DataFrame, title: str) -> None:
 
 
 def comparison_figure(ours: dict[str, pd.DataFrame]) -> Figure:
-    """Lay our full-size runs over the paper's. A last panel has the clearest against η/b."""
+    """Lay our full-size runs over the paper's. The last panel plots CIFAR-10 against η/b."""
     fig, axes = figure(2, len(ours) // 2 + 1, height=3, squeeze=False)
     for ax, (title, results) in zip(axes.flat, ours.items(), strict=False):
         _overlay(ax, "alpha_hat", results, title)
