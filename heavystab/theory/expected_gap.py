@@ -7,14 +7,12 @@ from scipy import special
 
 from heavystab import _checks
 from heavystab._checks import Array
+from heavystab.theory.quadrature import doubling_rule
 from heavystab.theory.sgd import HeavyTailedSGD, require_algorithm
 from heavystab.theory.skewed import sum_quantile
 from heavystab.theory.stable import abs_moment
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
-_DECAY = 40.0  # time ends where the slowest direction is down to exp(-40)
 _VARIANCE_ORDERS = 100
-_SINGLE_STEPS = 128  # later steps change so slowly that their sum is nearly an integral
 
 
 def limit_gap(sgd: HeavyTailedSGD, d: int, n: int, variance: float, p: float = 1.0) -> float:
@@ -143,17 +141,16 @@ def _kicks(sgd: HeavyTailedSGD, d: int, n: int, variance: float) -> tuple[float,
     if sgd.horizon == 0:
         return scale, np.empty(0), np.empty(0)
     slowest = float(rates.min())
-    end = min(sgd.horizon, _DECAY / (sgd.alpha * slowest)) if slowest else sgd.horizon
+    fastest = float(rates.max())
     if sgd.eta is None:
-        # cⱼ^(α/2) has an infinite slope at the age 0, so the first panel is tiny.
-        times, weights = _integral_rule(0, 1e-6 * min(1 / rates.max(), end), end)
-    else:
-        times, weights = _sum_rule(end, sgd.eta)
+        # cⱼ^(α/2) has an infinite slope at the age 0, so the first interval is tiny.
+        fastest = 1e6 * max(fastest, 1 / sgd.horizon)
+    rule = doubling_rule(sgd.alpha, slowest, fastest, sgd.eta, sgd.horizon, zigzags=False)
 
     # The slowest decay is factored out of each squared response, so that nothing underflows.
-    exponents = -2 * times[:, None] * (rates - slowest)
+    exponents = -2 * rule.times[:, None] * (rates - slowest)
     on_test, log_ratio = _mean_squares(exponents, values, masses)
-    terms = weights * np.exp(-sgd.alpha * slowest * times) * on_test ** (sgd.alpha / 2)
+    terms = rule.weights * np.exp(-sgd.alpha * slowest * rule.times) * on_test ** (sgd.alpha / 2)
     return scale, terms, log_ratio
 
 
@@ -198,27 +195,3 @@ def _marchenko_pastur(ratio: float) -> tuple[Array, Array]:
     if ratio <= 1:
         return values, masses
     return np.append(values, 0), np.append(masses / ratio, 1 - 1 / ratio)
-
-
-def _integral_rule(start: float, first: float, end: float) -> tuple[Array, Array]:
-    """Return a Gauss rule on panels that double in width. The first one ends at ``first``."""
-    doublings = np.arange(max(0, math.ceil(math.log2(end / first))))
-    edges = np.concatenate([[start], first * 2.0**doublings, [end]])
-    halves = np.diff(edges)[:, None] / 2
-    times = edges[:-1, None] + halves * (1 + _NODES)
-    weights = halves * _WEIGHTS
-    return times.ravel(), weights.ravel()
-
-
-def _sum_rule(end: float, eta: float) -> tuple[Array, Array]:
-    """Return a rule for η times the sum over the steps below ``end``, by Euler–Maclaurin."""
-    count = float(math.ceil(end))
-    if count <= _SINGLE_STEPS:
-        return np.arange(count), np.full(int(count), eta)
-    late_times, late_weights = _integral_rule(_SINGLE_STEPS - 0.5, 2 * _SINGLE_STEPS, count - 0.5)
-    # The integral is corrected by the slope at each of its ends, which two steps give.
-    end_times = [_SINGLE_STEPS - 1, _SINGLE_STEPS, count - 1, count]
-    end_weights = np.array([-1, 1, 1, -1]) / 24
-    times = np.concatenate([np.arange(_SINGLE_STEPS), late_times, end_times])
-    weights = np.concatenate([np.ones(_SINGLE_STEPS), late_weights, end_weights])
-    return times, eta * weights
