@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+from scipy import stats
 
 from heavystab._checks import Array
 
@@ -17,11 +17,10 @@ def quantile(values: Array, level: float) -> tuple[float, float, float]:
 
     An end of the interval is infinite if there are too few values to place it.
     """
-    n = len(values)
-    ordered = np.concatenate([[-np.inf], np.sort(values), [np.inf]])
-    at_most = special.bdtr(np.arange(n + 1), n, level)  # P(at most k values are below the truth)
-    low, high = np.searchsorted(at_most, [0.025, 0.975])
-    return float(np.quantile(values, level)), float(ordered[low]), float(ordered[high + 1])
+    low, high = stats.quantile_test(values, p=level).confidence_interval(0.95)
+    low = -math.inf if math.isnan(low) else float(low)
+    high = math.inf if math.isnan(high) else float(high)
+    return float(np.quantile(values, level)), low, high
 
 
 def _mean_without_top_tenth(values: Array, keys: Array) -> Array:

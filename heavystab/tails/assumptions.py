@@ -6,7 +6,7 @@ Each takes samples in rows, and looks at a few of their coordinates.
 import math
 
 import numpy as np
-from scipy import special
+import scipy  # which loads scipy.stats on first use
 
 from heavystab._checks import Array
 from heavystab.tails.regression import varying_columns
@@ -27,7 +27,7 @@ def _coordinates(rows: np.ndarray) -> Array:
 
 
 def _significant(scores: Array) -> bool:
-    limit = -special.ndtri(_FALSE_ALARMS / 2 / max(scores.size, 1))
+    limit = -scipy.special.ndtri(_FALSE_ALARMS / 2 / max(scores.size, 1))
     return bool(np.any(np.abs(scores) > limit))
 
 
@@ -44,17 +44,12 @@ def is_discrete(rows: np.ndarray) -> bool:
     return 2 * sum(tied) > len(tied)
 
 
-def _centred_ranks(series: Array) -> Array:
-    _, places, counts = np.unique(series, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2 - len(series) / 2)[places]
-
-
 def is_dependent(rows: np.ndarray) -> bool:
     """Say whether the ranks of the values, or of the rows' sizes, are correlated at a short lag."""
     values = _coordinates(rows)
     sizes = np.abs(values).sum(axis=0)
-    ranks = np.array([_centred_ranks(series) for series in (*values, sizes)])
-    n = ranks.shape[1]
+    n = len(sizes)
+    ranks = scipy.stats.rankdata([*values, sizes], axis=1) - (n + 1) / 2
     lags = range(1, min(_MOST_LAGS, n // 10) + 1)
     products = np.array([np.vecdot(ranks[:, lag:], ranks[:, :-lag]) for lag in lags])
     return _significant(np.sqrt(n) * products / np.maximum(np.vecdot(ranks, ranks), 1))
