@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from heavystab import _student
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.paper.points import paper_figure
@@ -91,11 +92,10 @@ def line(results: pd.DataFrame, least: float, greatest: float) -> Line:
     runs = points(results)
     inside = runs[runs["lr_over_b"].between(least, greatest)]
     fit = stats.linregress(inside["lr_over_b"], inside["test_accuracy"])
-    quantile = stats.t.isf(0.025, len(inside) - 2)
     return Line(
         start=float(fit.intercept + fit.slope * least),
         end=float(fit.intercept + fit.slope * greatest),
-        margin=float(quantile * fit.stderr * (greatest - least)),
+        margin=float(_student.margin(fit.stderr * (greatest - least), len(inside) - 2)),
     )
 
 

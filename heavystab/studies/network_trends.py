@@ -11,7 +11,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+
+from heavystab import _student
 
 FEWEST_SEEDS = 3  # for an interval
 STATUSES = ("converged", "diverged", "stopped")
@@ -35,8 +36,7 @@ class Mean:
         mean = float(values.mean())
         if len(values) < FEWEST_SEEDS:
             return cls(mean, math.nan, math.nan, len(values))
-        quantile = stats.t.isf(_MISSES / 2 / comparisons, len(values) - 1)
-        margin = float(quantile * values.sem())
+        margin = float(_student.margin(values.sem(), len(values) - 1, _MISSES / comparisons))
         return cls(mean, mean - margin, mean + margin, len(values))
 
 

@@ -9,8 +9,8 @@ import math
 
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy import special
 
+from heavystab import _student
 from heavystab.style import colour, figure
 
 METHOD = ["alpha", "noise", "ridge"]
@@ -103,7 +103,7 @@ def _difference(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> pd.S
 
 def _margin(differences: pd.Series) -> float:
     """Return half the width of Student's 95% interval for the mean."""
-    return float(special.stdtrit(len(differences) - 1, 0.975) * differences.sem())
+    return float(_student.margin(differences.sem(), len(differences) - 1))
 
 
 def _is_clearly_lower(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> bool:

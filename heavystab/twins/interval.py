@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from heavystab import _checks
+from heavystab import _checks, _student
 from heavystab._checks import Array
 from heavystab.tails.index import require_level
 
@@ -179,7 +179,7 @@ class Margins:
         ``intervals`` is how many intervals must hold together. By default that is one for each row.
         """
         miss = (1 - self.level) / (2 * (intervals or len(self.deviations)))  # at one end of one
-        student = -special.stdtrit(repeats - 1, miss) * self.deviations / math.sqrt(repeats)
+        student = _student.margin(self.deviations / math.sqrt(repeats), repeats - 1, 2 * miss)
         discrete = _unseen(miss, repeats) * self.steps
         # One wild run breaks every interval at once, so this needs no correction for their number.
         heavy = _unseen(1 - self.level, repeats) * self.jumps
