@@ -1,7 +1,8 @@
 """One tail index for a whole network, as Figure 2 plots it: the mean over its layers."""
 
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from heavystab._checks import Seed
 from heavystab.tails import mohammadi
 from heavystab.tails.index import FEWEST_SAMPLES, dead_rows, estimates
 from heavystab.tails.samples import Layers, as_samples, layer_samples
+
+Layer = tuple[Any, np.ndarray]  # a name or a number, and the samples in rows
 
 _FEWEST_FOR_BLOCKS = 4
 
@@ -42,32 +45,45 @@ def network_tail_index(model: Any, *, rng: Seed = None) -> float:
     """
     generator = _checks.generator(rng)
     layers = Layers(model)
-    indices = []
-    for weight, values in layers.read():
-        rows, axis = as_samples(values, transposed=weight.name in layers.outputs)
-        is_dead = dead_rows(rows)
-        if is_dead.any():
-            rows = rows[~is_dead]
-        if len(rows) < _FEWEST_FOR_BLOCKS:
-            layers.skipped[weight.name] = f"it has only {len(rows)} live {axis}"
-        elif not (rows != rows[0]).any():
-            layers.skipped[weight.name] = f"its {axis} are all alike"
-        else:
-            indices.append(mohammadi.estimate(rows, generator))
-    if not indices:
+    samples = (
+        (weight.name, as_samples(values, transposed=weight.name in layers.outputs)[0])
+        for weight, values in layers.read()
+    )
+    alpha_hat = _mean_index(samples, generator, layers.skipped)
+    if math.isnan(alpha_hat):
         raise layers.nothing_to_measure(_FEWEST_FOR_BLOCKS)
     for weight in layers.in_order:
         if weight.name in layers.skipped and len(weight.shape) > 1:
             reason = layers.skipped[weight.name]
             warnings.warn(f"α̂ leaves out {weight.name}: {reason}", stacklevel=2)
-    return float(np.mean(indices))
+    return alpha_hat
+
+
+def _measurable(layers: Iterable[Layer], skipped: dict[Any, str]) -> Iterator[Layer]:
+    """Yield each layer that counts, without its dead samples. The others go into ``skipped``."""
+    for name, rows in layers:
+        is_dead = dead_rows(rows)
+        if is_dead.any():
+            rows = rows[~is_dead]
+        if len(rows) < _FEWEST_FOR_BLOCKS:
+            skipped[name] = f"it has only {len(rows)} live samples"
+        elif not (rows != rows[0]).any():
+            skipped[name] = "its samples are all alike"
+        else:
+            yield name, rows
+
+
+def _mean_index(
+    layers: Iterable[Layer], rng: np.random.Generator, skipped: dict[Any, str]
+) -> float:
+    """Return the mean estimate over the layers that count, or NaN if none does."""
+    indices = [mohammadi.estimate(rows, rng) for _, rows in _measurable(layers, skipped)]
+    return float(np.mean(indices)) if indices else math.nan
 
 
 def mean_index(weights: Sequence[np.ndarray], seed: int) -> float:
-    """Return the paper's α̂ alone. That is much quicker than :func:`network_tails`."""
-    rng = np.random.default_rng(seed)
-    usable = (rows for rows in layer_samples(weights) if len(rows) >= _FEWEST_FOR_BLOCKS)
-    return float(np.mean([mohammadi.estimate(rows, rng) for rows in usable]))
+    """Return α̂ for one of our own networks. That is much quicker than :func:`network_tails`."""
+    return _mean_index(enumerate(layer_samples(weights)), np.random.default_rng(seed), skipped={})
 
 
 def network_tails(weights: Sequence[np.ndarray], seed: int) -> dict[str, float]:
@@ -78,12 +94,8 @@ def network_tails(weights: Sequence[np.ndarray], seed: int) -> dict[str, float]:
     """
     rng = np.random.default_rng(seed)
     z = float(special.ndtri(0.975))
-    layers = dict(enumerate(layer_samples(weights), start=1))
-    paper = {
-        k: mohammadi.interval(rows, z, rng)
-        for k, rows in layers.items()
-        if len(rows) >= _FEWEST_FOR_BLOCKS
-    }
+    layers = dict(_measurable(enumerate(layer_samples(weights), start=1), skipped={}))
+    paper = {k: mohammadi.interval(rows, z, rng) for k, rows in layers.items()}
     means = np.mean(list(paper.values()), axis=0).tolist()
     columns = dict(zip(("alpha_hat", "alpha_low", "alpha_high"), means, strict=True))
     large = [rows for rows in layers.values() if len(rows) >= FEWEST_SAMPLES]

@@ -7,7 +7,7 @@ from torch import nn
 import heavystab as hs
 from heavystab.nets import models, training
 from heavystab.tails import mohammadi
-from heavystab.tails.network_index import mean_index
+from heavystab.tails.network_index import mean_index, network_tails
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -39,7 +39,7 @@ def test_it_is_the_estimate_of_the_papers_networks(kind):
 
 
 @pytest.mark.parametrize(
-    ("fill", "reason"), [(np.nan, "holds NaN"), (0, "0 live columns"), (1, "all alike")]
+    ("fill", "reason"), [(np.nan, "holds NaN"), (0, "0 live samples"), (1, "all alike")]
 )
 def test_a_layer_that_is_left_out_is_named(network, fill, reason):
     network[3].weight.data[:] = fill
@@ -58,3 +58,13 @@ def test_pruned_rows_do_not_pass_for_a_heavy_tail():
 def test_a_model_without_a_layer_is_refused():
     with pytest.raises(ValueError, match="no layer to measure"):
         hs.network_tail_index(nn.LayerNorm(8))
+
+
+def test_our_own_networks_get_the_same_index_and_lose_their_dead_rows_too():
+    weights = [hs.sample_stable(1.5, 400, dim=30, rng=0), hs.sample_stable(1.8, 10, dim=400, rng=1)]
+    alive = [weights[0][100:], weights[1][:, 100:]]
+    weights[0][:100] = 0
+    weights[1][:, :100] = 0
+    expected = hs.network_tail_index({"1.weight": alive[0], "2.weight": alive[1]}, rng=3)
+    assert mean_index(weights, seed=3) == pytest.approx(expected)
+    assert network_tails(weights, seed=3)["alpha_hat"] == pytest.approx(expected)
