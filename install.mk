@@ -25,10 +25,14 @@ CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and
 light: $(LIGHT)
 	@echo "Now run: make lab. Or, for a terminal: source .venv-light/bin/activate"
 
-$(LIGHT): pyproject.toml constraints.txt requirements-light.txt $(wildcard heavystab/*.py heavystab/*/*.py)
+# This install is a copy, so any change to the module renews it. setuptools keeps deleted files in
+# build/lib, and would install them again.
+MODULE = $(shell find heavystab -name __pycache__ -prune -o -type f -print)
+$(LIGHT): pyproject.toml constraints.txt requirements-light.txt $(MODULE)
 	@$(CHECK_PYTHON)
 	test -x .venv-light/bin/pip || $(PYTHON) -m venv .venv-light
 	.venv-light/bin/python -m pip install -r requirements-light.txt
+	rm -rf build/lib
 	.venv-light/bin/python -m pip install --no-deps .
 	touch $@
 

@@ -9,7 +9,9 @@ on the instruction set, and training near the largest stable rate magnifies that
 only +, −, × and /, which IEEE 754 fixes exactly, so they round alike on every processor.
 """
 
+import hashlib
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,7 @@ _CACHE_LINE = 64  # bytes
 _HALVINGS = 10  # exp halves its argument this many times, and then squares the result as often
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(14, -1, -1))
 _UNDERFLOW = -700.0  # exp is 0 below this
+_BLOCKS_HASH = hashlib.sha256(Path(blocks.__file__).read_bytes()).hexdigest()[:8]
 
 
 def compiled(kernel: Any) -> Any:
@@ -35,6 +38,9 @@ def compiled(kernel: Any) -> Any:
 
     Numba's ``fastmath`` must stay off: it lets each processor reorder and fuse the arithmetic.
     """
+    # Numba notices a change only in this file. It names its cache after the kernel, so the name
+    # gets a hash of the code that the kernels take from blocks.py.
+    kernel.__qualname__ += f"_{_BLOCKS_HASH}"
     try:
         return njit(kernel, nogil=True, cache=True)
     except RuntimeError:  # no folder can be written, so each process compiles for itself
