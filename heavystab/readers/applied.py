@@ -19,9 +19,7 @@ from heavystab.readers.weights import Shape, Weight
 Combine = Callable[[Weight, Weight], Weight | None]
 Spread = Callable[[np.ndarray], np.ndarray]
 
-HAS_ADAPTER = "has a LoRA or other adapter: merge that into it first"
 _CANNOT_UNDO = "quantised or masked in a way that heavystab cannot undo"
-_PART = "part of "
 _BLOCK = 128  # the usual side of a block of weights that share a scale
 
 _HELPER = re.compile(r"(?i)(^|_)(scale[sr]?|mask|q?zeros?|absmax|scb)(_|$)|^bias(es)?$")
@@ -52,8 +50,8 @@ def applied(weights: list[Weight]) -> list[Weight]:
     weights = _with_scales(weights)
     for recipe in _RECIPES:
         weights = _joined(weights, *recipe)
-    model = _Model(weight for weight in weights if not _is_part(weight))
-    return with_layouts([weight.skipped(_objection(weight, model)) for weight in weights])
+    model = _Model(weight for weight in weights if not weight.is_part)
+    return with_layouts([_judged(weight, model) for weight in weights])
 
 
 class _Model:
@@ -156,14 +154,21 @@ def _is_harmless(role: str, companion: Weight) -> bool:
     return companion.size == 1 and not is_of_the_weight and not _QUANTISER.fullmatch(role)
 
 
-def _is_part(weight: Weight) -> bool:
-    return weight.unusable.startswith(_PART)
-
-
-def _objection(weight: Weight, model: _Model) -> str:
-    """Say why a tensor may not be the weight that a layer applies, or return an empty string."""
+def _judged(weight: Weight, model: _Model) -> Weight:
+    """Give a tensor a reason to be skipped, if it may not be the weight that a layer applies."""
     if len(weight.shape) < 2 or weight.unusable:
-        return ""
+        return weight
+    role = _other_role(weight)
+    if role:
+        return weight.skipped(role)
+    if model.has_adapter(weight):
+        reason = "has a LoRA or other adapter: merge that into it first"
+        return replace(weight, unusable=reason, has_adapter=True)
+    return weight.skipped(_objection(weight, model))
+
+
+def _other_role(weight: Weight) -> str:
+    """Say what a tensor is, if its name shows that it is no layer's weight."""
     if _HELPER.search(weight.leaf):
         return "a scale, a mask or a bias"
     if _OPTIMISER.search(weight.name):
@@ -172,8 +177,11 @@ def _objection(weight: Weight, model: _Model) -> str:
         return "reparametrised by code: pass the module itself"
     if _ADAPTER.search(weight.leaf):
         return "an adapter's factor, which each library lays out in its own way"
-    if model.has_adapter(weight):
-        return HAS_ADAPTER
+    return ""
+
+
+def _objection(weight: Weight, model: _Model) -> str:
+    """Say why the tensors beside a weight keep it from being measured, if they do."""
     if model.is_replaced(weight):
         return "replaced by its copy in modules_to_save"
     unknown = list(model.companions(weight))
@@ -203,7 +211,7 @@ def _with_scales(weights: list[Weight]) -> list[Weight]:
         elif not weight.unusable:
             parts = {role: part for role, part in parts.items() if not _may_be_a_gain(role, part)}
         for part in parts.values():
-            changed[part.name] = replace(part, unusable=_PART + weight.name)
+            changed[part.name] = part.as_part_of(weight.name)
     return [changed.get(weight.name, weight) for weight in weights]
 
 
@@ -315,7 +323,7 @@ def _joined(
     weights: list[Weight], pattern: str, layer: str, partners: tuple[str, ...], combine: Combine
 ) -> list[Weight]:
     """Replace each tensor whose name fits a pattern by its combination with its partner."""
-    free = {weight.name: weight for weight in weights if not _is_part(weight)}
+    free = {weight.name: weight for weight in weights if not weight.is_part}
     changed = {}
     for weight in free.values():
         match = re.fullmatch(pattern, weight.name)
@@ -330,5 +338,5 @@ def _joined(
         if combined:
             changed[weight.name] = replace(combined, name=name)
             for part in free.keys() & parts:
-                changed[part] = replace(free[part], unusable=_PART + name)
+                changed[part] = free[part].as_part_of(name)
     return [changed.get(weight.name, weight) for weight in weights]

@@ -74,6 +74,9 @@ class Weight:
     layout: Layout = Layout.TORCH
     framework: Layout | None = None  # that of the library that wrote it, if the source says so
     kind: str = ""  # a key of _KINDS, if the layer's class, name or bias tells
+    is_part: bool = False  # of another weight, into which it has been folded
+    has_adapter: bool = False
+    is_file: bool = False  # a file that was not read, and no tensor
 
     @classmethod
     def of(cls, name: str, shape: Any, fetch: Callable[[], Any], dtype: object) -> Self:
@@ -131,6 +134,10 @@ class Weight:
     def skipped(self, reason: str) -> Self:
         """Return it with a reason not to measure it, unless it has one."""
         return replace(self, unusable=self.unusable or reason)
+
+    def as_part_of(self, name: str) -> Self:
+        """Return it marked as folded into the weight of that name."""
+        return replace(self, unusable=f"part of {name}", is_part=True)
 
     def values(self) -> np.ndarray:
         """Read it. Narrow types are widened to float32, which is exact."""
@@ -195,7 +202,7 @@ def read_weights(source: Any) -> list[Weight]:
 
 
 def _without_prefixes(weight: Weight) -> str:
-    if weight.unusable == UNREAD:
+    if weight.is_file:
         return weight.name
     parts = [part for part in weight.name.split(".") if part not in _PREFIXES]
     return ".".join(parts) or weight.name
@@ -220,8 +227,11 @@ def _from_path(path: Path) -> list[Weight]:
     adapter = weight_folders.adapter_file(path)
     if adapter and adapter not in files:
         weights = _without_adapted(weights, adapter)
-    unread = [file for file in weight_folders.weight_files(path) if file not in files]
-    return weights + [Weight.unread(file.relative_to(path).as_posix(), UNREAD) for file in unread]
+    for file in weight_folders.weight_files(path):
+        if file not in files:
+            name = file.relative_to(path).as_posix()
+            weights.append(Weight(name, (), list, UNREAD, is_file=True))
+    return weights
 
 
 def _from_shards(files: list[Path]) -> list[Weight]:

@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from heavystab.readers.applied import HAS_ADAPTER, applied
+from heavystab.readers.applied import applied
 from heavystab.readers.weights import Shape, Weight, read_weights
 from heavystab.tails.index import FEWEST_SAMPLES
-
-NOT_A_MATRIX = "not a matrix"
 
 
 def _as_matrix(shape: Shape) -> tuple[int, int] | None:
@@ -51,7 +49,7 @@ class Layers:
         self.skipped: dict[str, str] = {}
         for weight in weights:
             if weight.unusable or len(weight.shape) < 2:
-                self.skipped[weight.name] = weight.unusable or NOT_A_MATRIX
+                self.skipped[weight.name] = weight.unusable or "not a matrix"
         # A file whose names are in alphabetical order has lost the model's own.
         names = [weight.name for weight in stored if weight.shape]
         self.keeps_order = names != sorted(names)
@@ -81,7 +79,8 @@ class Layers:
 
     def nothing_to_measure(self, fewest_samples: int) -> ValueError:
         """Return the error for a model whose tensors were all skipped."""
-        telling = sorted(self.skipped.items(), key=lambda item: item[1] == NOT_A_MATRIX)
+        vectors = {weight.name for weight in self.in_order if len(weight.shape) == 1}
+        telling = sorted(self.skipped.items(), key=lambda item: item[0] in vectors)
         reasons = "; ".join(f"{name}: {why}" for name, why in telling[:5])
         return ValueError(
             f"The model has no layer to measure ({reasons or 'it holds no tensors'}). Pass one "
@@ -116,7 +115,7 @@ def _is_link(weight: Weight) -> bool:
     if not weight.unusable:
         return len(weight.shape) > 1
     is_layer = weight.name.endswith(".weight") and sum(size > 1 for size in weight.shape) > 1
-    return is_layer and weight.unusable != HAS_ADAPTER  # whose factors take that place
+    return is_layer and not weight.has_adapter  # whose factors take that place
 
 
 def _output_layers(layers: list[Weight]) -> set[str]:

@@ -1,7 +1,6 @@
 """From rows of cells to columns of numbers, with an account of every cell that is no number."""
 
 import math
-import re
 import reprlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +20,6 @@ from heavystab.readers.tables.cells import (
 )
 
 _CELLS_AT_ONCE = 200_000
-_READING_OPTIONS = "set (header_row|encoding)"  # a note that offers one may explain any fault
 _FEW_LEVELS = 20  # a column of text with no more values can always be coded
 MOST_LEVELS = 1000
 _REMEDY = (
@@ -45,7 +43,7 @@ class Report:
         lines = [f"- {fault}" for fault in self.faults[:30]]
         if len(self.faults) > 30:
             lines.append(f"- and {len(self.faults) - 30} more")
-        lines += [f"({note})" for note in self.notes if re.search(_READING_OPTIONS, note)]
+        lines += [f"({note})" for note in self.notes]  # what was done may explain a fault
         if self.options:
             call = ", ".join(f'{name}="{value}"' for name, value in self.options.items())
             typed = " ".join(f"-p {name} {value}" for name, value in self.options.items())
