@@ -25,7 +25,7 @@ import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -74,8 +74,6 @@ __all__ = [
     "theorem_18_threshold",
 ]
 
-_Check = Callable[[str, Any], object]
-
 
 @dataclass(frozen=True)
 class Symbols:
@@ -113,37 +111,42 @@ class Symbols:
         )
 
 
-# A symbol means the same in every formula, so its name says how to check it.
+def _converting(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a formula read lists and tensors as arrays, and refuse text and NaN."""
+    signature = inspect.signature(formula)
+
+    @wraps(formula)
+    def converted(*arguments: Any, **keywords: Any) -> Any:
+        given = signature.bind(*arguments, **keywords).arguments
+        for name, value in given.items():
+            given[name] = _converted(signature.parameters[name], value)
+        return formula(**given)
+
+    return converted
 
 
-def _sizes(name: str, value: ArrayLike) -> Array:
-    """Return numbers that are zero or more."""
-    sizes = _checks.array(name, value)
-    if np.any(sizes < 0):
-        _checks.refuse(name, value, "a length or a size, so at least 0")
-    return sizes
+def _converted(parameter: inspect.Parameter, value: Any) -> Any:
+    if parameter.annotation is Symbols:
+        if not isinstance(value, Symbols):
+            _checks.refuse(parameter.name, value, "Symbols.of(X, X_hat)")
+        return value
+    if value is parameter.default or _checks.is_infinity(value):
+        return value
+    convert = _checks.real if parameter.annotation in (float, int) else _checks.array
+    converted = convert(parameter.name, value)
+    return value if isinstance(value, numbers.Real) else converted  # mpmath's keep their digits
 
 
-def _time(name: str, value: object) -> float:
-    return math.inf if _checks.is_infinity(value) else _checks.non_negative(name, value)
+def _require_sizes(**sizes: Any) -> None:
+    for name, value in sizes.items():
+        if np.any(value < 0):
+            _checks.refuse(name, value, "a length, a size or a time, so at least 0")
 
 
-def _step_count(name: str, value: object) -> float:
-    return math.inf if _checks.is_infinity(value) else _checks.count(name, value)
-
-
-def _optional_array(name: str, value: ArrayLike | None) -> Array | None:
-    return None if value is None else _checks.array(name, value)
-
-
-def _symbols(name: str, value: object) -> Symbols:
-    if not isinstance(value, Symbols):
-        _checks.refuse(name, value, "Symbols.of(X, X_hat)")
-    return value
-
-
-def _require_lengths(norm: Any, d: int) -> None:
-    """Refuse a norm that could be a frequency in d dimensions, or several of them."""
+def _powered(norm: Any, alpha: float, d: int = 1) -> Any:
+    """Return ‖u‖^α. Refuse a norm that could be a frequency in d dimensions, or several of them."""
+    _checks.tail_index("alpha", alpha)
+    _require_sizes(norm=norm)
     remedy = "for a vector u, pass np.linalg.norm(u, axis=-1)"
     if np.ndim(norm) > 1:
         _checks.refuse("the shape of norm", norm.shape, f"flat ({remedy})")
@@ -152,68 +155,35 @@ def _require_lengths(norm: Any, d: int) -> None:
             f"norm has {d} entries, as many as the data have columns, so it could be a vector: "
             f"{remedy}, and for {d} lengths, call the formula once for each"
         )
+    return norm**alpha
 
 
-_CHECKS: dict[str, _Check] = {
-    "s": _symbols,
-    "alpha": _checks.tail_index,
-    "alpha0": _checks.tail_index,
-    "p": _checks.positive,
-    "u": _checks.array,
-    "norm": _sizes,
-    "A": _checks.array,
-    "Sigma": _checks.array,
-    "start": _optional_array,
-    "duration": _checks.non_negative,
-    "t": _time,
-    "eta": _checks.positive,
-    "k": _step_count,
-    "lambda_min": _checks.non_negative,
-    "lambda_max": _checks.positive,
-    "a": _sizes,
-    "b": _sizes,
-}
+def _contraction(s: Symbols, eta: float) -> float:
+    """Return 1 - η·σ_min, which is what one step keeps of the slowest direction."""
+    if _checks.positive("eta", eta) * s.sigma_min >= 1:
+        _checks.refuse("eta", eta, f"below 1/sigma_min = {1 / s.sigma_min:g}")
+    return 1 - eta * s.sigma_min
 
 
-def _require_consistent(given: dict[str, Any]) -> None:
-    """Refuse arguments that are each valid, but do not fit together."""
-    s = given.get("s")
-    if "lambda_min" in given and given["lambda_min"] > given["lambda_max"]:
-        _checks.refuse("lambda_min", given["lambda_min"], "at most lambda_max")
-    if s and "eta" in given and given["eta"] * s.sigma_min >= 1:
-        _checks.refuse("eta", given["eta"], f"below 1/sigma_min = {1 / s.sigma_min:g}")
-    if "norm" in given:
-        _require_lengths(given["norm"], s.d if s else 1)
+def _elapsed(s: Symbols, alpha: float, t: float) -> float:
+    """Return α·σ_min·t, which is the time in the units of Remark 14."""
+    _require_sizes(t=t)
+    return alpha * s.sigma_min * t
 
 
-def _checked(formula: Callable[..., Any], **own_checks: _Check) -> Callable[..., Any]:
-    """Make a formula check its arguments, and read lists and tensors as arrays.
-
-    ``own_checks`` replace the usual checks of the arguments that they name.
-    """
-    signature = inspect.signature(formula)
-    checks = _CHECKS | own_checks
-
-    @wraps(formula)
-    def checked(*arguments: Any, **keywords: Any) -> Any:
-        given = signature.bind(*arguments, **keywords).arguments
-        for name, value in given.items():
-            accepted = checks[name](name, value)
-            if not isinstance(value, numbers.Real):  # so that mpmath's numbers keep their digits
-                given[name] = accepted
-        _require_consistent(given)
-        return formula(**given)
-
-    return checked
+def _require_ordered(lambda_min: float, lambda_max: float) -> None:
+    if _checks.non_negative("lambda_min", lambda_min) > _checks.positive("lambda_max", lambda_max):
+        _checks.refuse("lambda_min", lambda_min, "at most lambda_max")
 
 
 # Laws: Section 2 and Appendices A to C. These use plain SciPy, and none of the package's rule.
 
 
-@_checked
+@_converting
 def levy_increment(alpha: float, duration: float, norm: Any) -> Any:
     """Section 2, property (iii): the cf of an increment of L, at a frequency of the given norm."""
-    return np.exp(-(duration**alpha) * norm**alpha)
+    _require_sizes(duration=duration)
+    return np.exp(-_powered(norm, alpha) * duration**alpha)
 
 
 def _drift(A: ArrayLike) -> Array:
@@ -234,20 +204,22 @@ def _noise(Sigma: ArrayLike, d: int) -> Array:
     return matrix
 
 
-def _at_each(cf: Callable[[Array], Any], u: ArrayLike, d: int) -> Any:
+def _at_each(cf: Callable[[Array], Any], alpha: float, u: ArrayLike, d: int) -> Any:
     """Return the value at one frequency, or an array of the values at several."""
+    _checks.tail_index("alpha", alpha)
     frequencies, single = _checks.points("u", u, d)
     values = [cf(frequency) for frequency in frequencies]
     return values[0] if single else np.array(values)
 
 
-@_checked
+@_converting
 def lemma_9(
     alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike, t: float, start: Any = None
 ) -> Any:
     """The cf of the SDE at time t."""
     from scipy import integrate, linalg
 
+    _require_sizes(t=t)
     drift = _drift(A)
     noise = _noise(Sigma, len(drift))
     first = _checks.vector("start", start, len(drift))
@@ -265,22 +237,22 @@ def lemma_9(
         G = integrate.quad(integrand, 0, t)[0]
         return complex(np.exp(1j * (frequency @ centre) - G))
 
-    return _at_each(cf, u, len(drift))
+    return _at_each(cf, alpha, u, len(drift))
 
 
-@_checked
+@_converting
 def lemma_3(alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike) -> Any:
     """The stationary cf of the SDE, for a symmetric A."""
     return lemma_9(alpha, A, Sigma, u, math.inf)
 
 
-@_checked
+@_converting
 def lemma_7(alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike) -> Any:
     """Equation 26, the stationary cf for any A, with stable noise as the Lévy process."""
     return lemma_3(alpha, _drift(A).T, Sigma, u)
 
 
-@_checked
+@_converting
 def remark_8(alpha: float, Sigma: ArrayLike, u: ArrayLike) -> Any:
     """Equation 33, the stationary cf for A = I. If Σ is a number, a flat u is one frequency."""
     d = np.shape(Sigma)[0] if np.ndim(Sigma) else np.atleast_1d(u).shape[-1]
@@ -289,16 +261,18 @@ def remark_8(alpha: float, Sigma: ArrayLike, u: ArrayLike) -> Any:
     def cf(frequency: Array) -> float:
         return math.exp(-(np.linalg.norm(frequency @ noise) ** alpha) / alpha)
 
-    return _at_each(cf, u, d)
+    return _at_each(cf, alpha, u, d)
 
 
-@_checked
+@_converting
 def lemma_10(
     alpha: float, A: Any, Sigma: Any, u: Any, eta: float, k: int, start: Any = None
 ) -> Any:
     """The cf of the Euler scheme after k steps."""
     if math.isinf(k):
         _checks.refuse("k", k, "finite here: corollary_11 has the stationary law")
+    steps = _checks.count("k", k)
+    _checks.positive("eta", eta)
     drift = _drift(A)
     noise = _noise(Sigma, len(drift))
     first = _checks.vector("start", start, len(drift))
@@ -307,91 +281,94 @@ def lemma_10(
     def cf(frequency: Array) -> complex:
         shrunk = frequency
         G = 0.0
-        for _ in range(int(k)):
+        for _ in range(steps):
             G += eta * float(np.linalg.norm(shrunk @ noise)) ** alpha
             shrunk = step @ shrunk
         return complex(np.exp(1j * (shrunk @ first) - G))
 
-    return _at_each(cf, u, len(drift))
+    return _at_each(cf, alpha, u, len(drift))
 
 
-@_checked
+@_converting
 def corollary_11(alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike, eta: float) -> Any:
     """The stationary cf of the Euler scheme, summed until the terms are lost in rounding."""
     drift = _drift(A)
     shrink = float(np.linalg.norm(np.eye(len(drift)) - eta * drift, 2))
     if shrink >= 1:
         _checks.refuse("eta", eta, "such that ‖I - ηA‖ < 1")
-    return lemma_10(alpha, A, Sigma, u, eta, math.ceil(40 / (alpha * (1 - shrink))))
+    steps = math.ceil(40 / (_checks.tail_index("alpha", alpha) * (1 - shrink)))
+    return lemma_10(alpha, A, Sigma, u, eta, steps)
 
 
 # Bounds on |ψ(u) - ψ̂(u)|: Appendices D to G.
 
 
-@_checked
+@_converting
 def lemma_12(s: Symbols, alpha: float, norm: Any) -> Any:
     """The bound in one dimension, with the absolute value from the last line of its proof."""
-    g = norm**alpha * s.n / (alpha * s.first)
+    g = _powered(norm, alpha, s.d) * s.n / (alpha * s.first)
     return s.sigma_sum / s.first_hat * g * np.exp(-g)
 
 
 def _lemma_13_form(s: Symbols, alpha: float, norm: Any, front: float, inside: float) -> Any:
     """Return Lemma 13's bound, with one more factor in front and one inside the exponential."""
-    g = norm**alpha / (alpha * s.sigma_min)
+    g = _powered(norm, alpha, s.d) / (alpha * s.sigma_min)
     return 2 * s.sigma_sum / (s.n * alpha * s.sigma_min) * front * g * np.exp(-inside * g)
 
 
-@_checked
+@_converting
 def lemma_13(s: Symbols, alpha: float, norm: Any) -> Any:
     """The bound in d dimensions."""
     return _lemma_13_form(s, alpha, norm, 1, 1)
 
 
-@_checked
+@_converting
 def remark_14(s: Symbols, alpha: float, norm: Any, t: float) -> Any:
     """The bound at time t."""
-    tau = alpha * s.sigma_min * t
+    tau = _elapsed(s, alpha, t)
     return _lemma_13_form(s, alpha, norm, special.gammainc(2, tau), -math.expm1(-tau))
 
 
-@_checked
+@_converting
 def remark_14_late(s: Symbols, alpha: float, norm: Any) -> Any:
     r"""Remark 14's first special case, for t of order :math:`1/(\alpha\sigma_{\min})` or more."""
     return _lemma_13_form(s, alpha, norm, 1, 1 - 1 / math.e)
 
 
-@_checked
+@_converting
 def remark_14_early(s: Symbols, alpha: float, norm: Any, t: float) -> Any:
     """Remark 14's second special case, for small t."""
-    tau = alpha * s.sigma_min * t
+    tau = _elapsed(s, alpha, t)
     return _lemma_13_form(s, alpha, norm, tau, tau)
 
 
-@_checked
+@_converting
 def lemma_15(s: Symbols, alpha: float, norm: Any, eta: float, k: float) -> Any:
     """The bound after k Euler steps."""
-    r = 1 - eta * s.sigma_min
-    U = norm**alpha
+    r = _contraction(s, eta)
+    U = _powered(norm, alpha, s.d)
     slope = eta**2 * s.sigma_sum / (s.n * r) * lemma_20(r**alpha, k)
     return slope * U * np.exp(-eta * (1 - r ** (k * alpha)) / (1 - r**alpha) * U)
 
 
-@_checked
+@_converting
 def corollary_16(s: Symbols, alpha: float, norm: Any, eta: float) -> Any:
     """The bound for the stationary Euler scheme."""
     return lemma_15(s, alpha, norm, eta, math.inf)
 
 
-@_checked
+@_converting
 def lemma_17(s: Symbols, alpha: float, norm: Any, lambda_min: float, lambda_max: float) -> Any:
     """The bound for a general Σ, as in the statement."""
-    rate = alpha * s.sigma_min
+    _require_ordered(lambda_min, lambda_max)
+    rate = _checks.tail_index("alpha", alpha) * s.sigma_min
     return _lemma_13_form(s, alpha, norm, lambda_max**alpha * rate, lambda_min**alpha / rate)
 
 
-@_checked
+@_converting
 def equation_85(s: Symbols, alpha: float, norm: Any, lambda_min: float, lambda_max: float) -> Any:
     """The bound for a general Σ, as at the end of Lemma 17's proof."""
+    _require_ordered(lambda_min, lambda_max)
     return _lemma_13_form(s, alpha, norm, lambda_max**alpha, lambda_min**alpha)
 
 
@@ -400,98 +377,104 @@ def equation_85(s: Symbols, alpha: float, norm: Any, lambda_min: float, lambda_m
 
 def _gammas(s: Symbols, alpha: float, p: float) -> float:
     """Return the factor that all these bounds share, which is infinite from p = α on."""
-    if p >= alpha:
+    if _checks.positive("p", p) >= _checks.tail_index("alpha", alpha):
         return math.inf
     cosine = math.cos((p - 1) * math.pi / 2)
     return s.R**p / math.pi * math.gamma(p + 1) * cosine * math.gamma(1 - p / alpha)
 
 
-@_checked
+@_converting
 def theorem_4_i(s: Symbols) -> float:
     """The bound in one dimension at α = p = 2."""
     return s.R**4 / (math.pi * s.sigma_min**2 * s.n)
 
 
-@_checked
+@_converting
 def theorem_4_ii(s: Symbols, alpha: float, p: float) -> float:
     """The bound c(α) in one dimension."""
+    gammas = _gammas(s, alpha, p)
     scale = (alpha * s.sigma_min) ** (-p / alpha)
-    return 2 * s.R**2 / (s.sigma_min * s.n * alpha) * scale * _gammas(s, alpha, p)
+    return 2 * s.R**2 / (s.sigma_min * s.n * alpha) * scale * gammas
 
 
-@_checked
+@_converting
 def equation_61(s: Symbols, alpha: float, p: float) -> float:
     """The lower bound behind Theorem 4(iii), at ‖x‖ = R. Its cosine makes it negative."""
+    gammas = _gammas(s, alpha, p)
     scale = (s.n / (alpha * s.first)) ** (p / alpha)
-    return -2 * s.sigma_sum / (alpha * s.first_hat) * scale * _gammas(s, alpha, p)
+    return -2 * s.sigma_sum / (alpha * s.first_hat) * scale * gammas
 
 
-@_checked
+@_converting
 def theorem_5_i(s: Symbols) -> float:
     """The bound in d dimensions at α = p = 2."""
     return 2 * s.R**2 * s.sigma / (math.pi * s.n * s.sigma_min**2)
 
 
-@_checked
+@_converting
 def theorem_5_ii(s: Symbols, alpha: float, p: float) -> float:
     """The bound c(α) in d dimensions."""
+    gammas = _gammas(s, alpha, p)
     scale = (alpha * s.sigma_min) ** (-p / alpha)
-    return 8 * s.sigma / (s.n * alpha**2 * s.sigma_min) * scale * _gammas(s, alpha, p)
+    return 8 * s.sigma / (s.n * alpha**2 * s.sigma_min) * scale * gammas
 
 
-@_checked
+@_converting
 def theorem_5_iii(s: Symbols, alpha: float, p: float) -> float:
     """The lower bound behind Theorem 5(iii), for a change along the first axis. It is negative."""
     return equation_61(s, alpha, p) / alpha
 
 
-@_checked
+@_converting
 def remark_14_stability(s: Symbols, alpha: float, p: float, t: float) -> float:
     """Remark 14's last bound, on the stability at time t."""
-    return theorem_5_ii(s, alpha, p) * (alpha * s.sigma_min * t) ** (p / alpha)
+    return theorem_5_ii(s, alpha, p) * _elapsed(s, alpha, t) ** (p / alpha)
 
 
-@_checked
+@_converting
 def theorem_6(s: Symbols, alpha: float, p: float, eta: float) -> float:
     """The bound for the stationary Euler scheme."""
-    r = 1 - eta * s.sigma_min
+    r = _contraction(s, eta)
+    gammas = _gammas(s, alpha, p)
     scale = (eta / (1 - r**alpha)) ** (1 + p / alpha)
-    return 2 * s.sigma * r ** (alpha - 1) / (s.n * alpha) * scale * _gammas(s, alpha, p)
+    return 2 * s.sigma * r ** (alpha - 1) / (s.n * alpha) * scale * gammas
 
 
-@_checked
+@_converting
 def theorem_18_i(s: Symbols, lambda_max: float) -> float:
     """The bound for a general Σ at α = p = 2, as in the statement."""
-    return theorem_5_i(s) * lambda_max**2 * s.sigma_min
+    return theorem_5_i(s) * _checks.positive("lambda_max", lambda_max) ** 2 * s.sigma_min
 
 
-@_checked
+@_converting
 def theorem_18_ii(
     s: Symbols, alpha: float, p: float, lambda_min: float, lambda_max: float
 ) -> float:
     """The bound c(α) for a general Σ."""
+    _require_ordered(lambda_min, lambda_max)
     kappa = lambda_max / _checks.positive("lambda_min", lambda_min)
     return lambda_min**p * kappa**alpha * theorem_5_ii(s, alpha, p)
 
 
-@_checked
+@_converting
 def equation_19(alpha0: float, p: float) -> float:
     """The variance from which Theorem 4's c(α) rises on [α₀, 2)."""
-    if not 0 < p < alpha0:
+    if not 0 < p < _checks.tail_index("alpha0", alpha0):
         _checks.refuse("p", p, f"above 0 and below alpha0 = {alpha0:g}")
     with np.errstate(over="ignore"):
         return float(np.exp(1 + 2 / p - math.log(alpha0) - special.digamma(1 - p / alpha0)))
 
 
-@_checked
+@_converting
 def theorem_5_threshold(alpha0: float, p: float) -> float:
     r"""The :math:`\sigma_{\min}` from which Theorem 5's c(α) rises on [α₀, 2)."""
     return equation_19(alpha0, p) * math.exp(2 / p)
 
 
-@_checked
+@_converting
 def theorem_18_threshold(alpha0: float, p: float, lambda_min: float, lambda_max: float) -> float:
     r"""The :math:`\sigma_{\min}` from which Theorem 18's c(α) is said to rise on [α₀, 2)."""
+    _require_ordered(lambda_min, lambda_max)
     return theorem_5_threshold(alpha0, p) * (lambda_min / lambda_max) ** (alpha0**2)
 
 
@@ -505,9 +488,11 @@ TABLE_1 = {  # the parameters of FCN4, FCN6 and the CNN
 # Appendix H. These accept mpmath numbers too.
 
 
-@partial(_checked, alpha=_checks.positive)
+@_converting
 def lemma_19(a: Any, b: Any, alpha: Any) -> Any:
     r"""The bound on :math:`|a^\alpha - b^\alpha|`. It takes an α above 2 too, where it fails."""
+    _require_sizes(a=a, b=b)
+    _checks.positive("alpha", alpha)
     try:
         np.broadcast_shapes(np.shape(a), np.shape(b))
     except ValueError:
@@ -515,9 +500,12 @@ def lemma_19(a: Any, b: Any, alpha: Any) -> Any:
     return abs(a - b) * (a ** (alpha - 1) + b ** (alpha - 1))
 
 
-@_checked
+@_converting
 def lemma_20(a: Any, k: float) -> Any:
     r"""The sum :math:`\sum_{j<k} j a^j`. It is NaN at a = 1, where the formula is 0/0."""
+    _require_sizes(a=a)
+    if not math.isinf(k):
+        _checks.count("k", k)
     if np.ndim(a):
         return np.reshape([lemma_20(each, k) for each in a.flat], a.shape)
     if math.isinf(k) and a >= 1:
@@ -528,16 +516,16 @@ def lemma_20(a: Any, k: float) -> Any:
     return (ends + a) / (a - 1) ** 2
 
 
-@_checked
+@_converting
 def lemma_21(p: float, u: Any) -> Any:
     r"""The Fourier transform of :math:`|\theta|^p` in one dimension, for p < 2."""
-    if p >= 2:
+    if _checks.positive("p", p) >= 2:
         _checks.refuse("p", p, "below 2: lemma_21_square has the case p = 2")
     _require_no_zero(u)
     return 2 * math.gamma(p + 1) * math.cos((p + 1) * math.pi / 2) / abs(u) ** (p + 1)
 
 
-@_checked
+@_converting
 def lemma_21_square(u: Any) -> Any:
     """The factor in front of δ(u) in the transform of θ², in one dimension."""
     _require_no_zero(u)
