@@ -34,6 +34,14 @@ class Estimate:
         """Whether sampling error and bias explain the distance from the exact curve."""
         return bool(np.all(np.abs(self.value - self.bias - self.exact) <= self.margin))
 
+    def require_agreement(self) -> None:
+        """Raise unless it agrees, so that a fault in heavystab is never laid to the paper."""
+        if not self.agrees:
+            raise RuntimeError(
+                "heavystab's simulation disagrees with its own exact law, so it cannot judge the "
+                "paper. Undo any change to heavystab, or report this as a bug in it"
+            )
+
     def verdicts(self, bound: Array) -> np.ndarray:
         """Say at each point whether the simulation is above a bound, below it, or too close."""
         slack = self.margin + np.abs(self.bias)

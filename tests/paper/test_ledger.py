@@ -134,6 +134,15 @@ def test_each_row_points_to_a_section_that_exists(ledger):
         assert row.section in map(default_slugify, titles), row.Index
 
 
+@pytest.mark.parametrize("name", ["Lemma 10", "Corollary 11", "Section 2(iii)"])
+def test_a_broken_sampler_is_blamed_on_the_library_and_not_on_the_paper(monkeypatch, name):
+    simulate = hs.HeavyTailedSGD.simulate
+    monkeypatch.setattr(hs.HeavyTailedSGD, "simulate", lambda *a, **k: 2 * simulate(*a, **k))
+    (claim,) = [claim for claim in claims() if claim.name == name]
+    with pytest.raises(RuntimeError, match="disagrees with its own exact law"):
+        judge.__wrapped__(claim)
+
+
 def test_theorem_18s_divergence_depends_on_the_noise():
     isotropic = next(appendices_d_to_g.theorem_5_i())
     skewed = next(appendices_d_to_g.theorem_18_i())

@@ -55,6 +55,7 @@ def _against_sde(claimed: complex, alpha: float, A: Array, t: float = _FOREVER) 
 def _against_simulation(claimed: complex, sgd: HeavyTailedSGD) -> Evidence:
     """Compare the real part of a printed cf at ``U`` with a simulation of the Euler scheme."""
     estimate = simulated_cf(sgd, X, U, size=40_000, seed=0, start=START)
+    estimate.require_agreement()
     within = estimate.margin[0] + abs(estimate.bias[0])
     return equal(f"α = {sgd.alpha}, simulated", estimate.value[0], claimed.real, within)
 

@@ -14,6 +14,7 @@ def levy_increment() -> Iterator[Evidence]:
     """Simulate a sum of two increments of length 1, where the printed formula is not in doubt."""
     two_steps = HeavyTailedSGD(1.5, eta=1, horizon=2)
     estimate = simulated_cf(two_steps, X=[0.0], u=1, size=200_000, seed=0)
+    estimate.require_agreement()
     claimed = printed.levy_increment(alpha=1.5, duration=2, norm=1)
     yield equal("t − s = 2, u = 1, simulated", estimate.value[0], claimed, estimate.margin[0])
 
