@@ -9,7 +9,7 @@
 # make imitated   test the chapters that train, and the main job, as on an old x86 processor
 # make constraints  pin the newest versions in constraints.txt (RENEW= keeps those that still fit)
 # make notebooks  run each notebooks/NAME.py again and rewrite NAME.ipynb (ONLY="04_nets …")
-# make bench      time the module beside its baselines (ONLY=tails, SAVE=book/results)
+# make bench      time the module beside its baselines (ONLY=tails, SAVE=benchmarks/results)
 # make results    run the synthetic experiment's three stored studies, into book/results
 
 include install.mk
@@ -86,8 +86,8 @@ bench: $(INSTALLED)
 
 # $(call stored,NAME,PARAMETERS) runs 03_synthetic, and keeps its table and its manifest.
 stored = "$(BIN)/papermill" notebooks/03_synthetic.ipynb $(2) -p out $(1) </dev/null >/dev/null && \
-	cp "$$scratch/$(1)/results.csv" book/results/synthetic_$(1).csv && \
-	cp "$$scratch/$(1)/manifest.json" book/results/synthetic_$(1).json
+	cp "$$scratch/$(1)/results.csv" book/results/03_synthetic/$(1).csv && \
+	cp "$$scratch/$(1)/manifest.json" book/results/03_synthetic/$(1).json
 
 results: $(INSTALLED)
 	$(SCRATCH) && export HEAVYSTAB_WORKDIR="$$scratch" && \

@@ -11,9 +11,10 @@ from report import Row, costs, faster, seconds
 from scipy.stats import levy_stable
 
 import heavystab as hs
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data import OwnDataStudy
+from heavystab.studies.own_data.study import OwnDataStudy
 
 ALPHA = 1.5
 MOMENTUM = 0.9
@@ -51,10 +52,10 @@ def momentum() -> Iterator[Row]:
 def own_data() -> Iterator[Row]:
     """Chapter 5 on its example, with strong momentum and without. Only split 1 has the bounds."""
     with tempfile.TemporaryDirectory() as folder:
-        sweep = Sweep(Store(Path(folder)))
+        sweep = Sweep(Store(Path(folder)), Processes())
         for name, splits in {"its five splits": 5, "the first split alone": 1}.items():
             studies = [OwnDataStudy(eta=ETA, momentum=beta, splits=splits) for beta in (0.99, 0)]
-            works = [partial(study.tables, sweep) for study in studies]
+            works = [partial(study.run, sweep) for study in studies]
             yield costs(f"Chapter 5 with momentum 0.99, {name}", *seconds(*works, trials=3))
 
 

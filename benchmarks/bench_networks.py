@@ -1,8 +1,5 @@
-"""The SGD step, a sweep of networks, and the main job."""
+"""The SGD step, and a sweep of networks."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -12,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import real_run
-import release
 import torch
 import torch_baselines
-from report import Row, costs, faster, seconds
+from report import Row, faster, seconds
 
 from heavystab.nets import devices, models, stepping, training
 from heavystab.nets.sources import small_mnist
 from heavystab.nets.sparse import SparseFullyConnected
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
-from heavystab.studies.networks import NetworkStudy
+from heavystab.runs.sweep import Sweep
+from heavystab.studies.networks.study import NetworkStudy
 
 
 def _take(step: Callable[[torch.Tensor], None], batches: torch.Tensor) -> None:
@@ -54,7 +51,7 @@ def along_a_real_run() -> Iterator[Row]:
     """
     steps = 16
     times = []
-    with devices.using("cpu") as cpu, release.unpacked() as tree:
+    with devices.using("cpu") as cpu:
         images, labels, snapshots = real_run.snapshots()
         stepper = partial(
             stepping.stepper, images=images, labels=labels, lr=real_run.LR, batch_size=50
@@ -66,10 +63,6 @@ def along_a_real_run() -> Iterator[Row]:
                 "every row": stepper(SparseFullyConnected(weights)),
                 "torch": torch_baselines.stepper(plain, images, labels, real_run.LR),
             }
-            if tree:
-                released = release.compiled_network(tree)
-                contenders["released, skipping"] = stepper(released(weights), skip_below=1e-5)
-                contenders["released, every row"] = stepper(released(weights))
             order = stepping.batches(len(images), 50, number, cpu)
             spent = []
             for _ in range(6):
@@ -80,8 +73,6 @@ def along_a_real_run() -> Iterator[Row]:
     mean = dict(zip(contenders, np.mean(times, axis=0), strict=True))
     for name, kind in (("every row", "every row"), ("skip_below 1e-5", "skipping")):
         yield faster(f"FCN4 step, width 2048, {name}", mean[kind], mean["torch"])
-        if tree:
-            yield faster("The same, against the former step", mean[kind], mean[f"released, {kind}"])
 
 
 def along_the_default_runs() -> Iterator[Row]:
@@ -129,31 +120,10 @@ def two_cores() -> Iterator[Row]:
     def sweep(workers: int) -> float:
         with tempfile.TemporaryDirectory() as folder:
             started = time.perf_counter()
-            study.results(Sweep(Store(Path(folder)), Workers(workers)))
+            study.results(Sweep(Store(Path(folder)), Processes(workers)))
             return time.perf_counter() - started
 
     yield faster("A sweep on two cores, against one", sweep(2), sweep(1))
 
 
-def _main_job(source: Path) -> None:
-    """Run the README's command on a tree, with no stored run and no compiled kernel."""
-    with tempfile.TemporaryDirectory() as scratch:
-        fresh = {"PYTHONPATH": str(source), "NUMBA_CACHE_DIR": scratch}
-        command = [sys.executable, "-m", "papermill", source / "notebooks" / "04_nets.ipynb"]
-        command += ["run.ipynb", "-p", "dataset", "mnist"]
-        quiet = {"stdin": subprocess.DEVNULL, "capture_output": True}
-        done = subprocess.run(command, cwd=scratch, env=os.environ | fresh, **quiet)
-        # On some processors, release 0.1.0 fails a check of its prose after all of its training.
-        if source == release.ROOT or not list(Path(scratch).glob("runs/**/results.csv")):
-            done.check_returncode()
-
-
-def main_job() -> Iterator[Row]:
-    """48 networks, against the 8 of the last release."""
-    with release.unpacked() as tree:
-        if tree:
-            times = seconds(partial(_main_job, release.ROOT), partial(_main_job, tree), trials=2)
-            yield costs("The main job on two cores: 48 networks against 8", *times)
-
-
-ALL = (along_the_default_runs, along_a_real_run, on_the_cpu, on_a_card, two_cores, main_job)
+ALL = (along_the_default_runs, along_a_real_run, on_the_cpu, on_a_card, two_cores)

@@ -16,10 +16,11 @@ from report import Row, costs, faster, seconds
 from scipy.stats import levy_stable
 
 import heavystab as hs
-from heavystab.paper.training_sets import SampledGaps
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.runs.sweep import Sweep
+from heavystab.studies.synthetic.study import SyntheticStudy
+from heavystab.studies.synthetic.training_sets import SampledGaps
 from heavystab.theory import skewed
 
 ALPHA = 1.5
@@ -71,7 +72,7 @@ def whole_study(study: SyntheticStudy) -> float:
     """Time a study on two cores from an empty folder, with its workers' start and its summaries."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        study.results(Sweep(Store(Path(folder)), Workers(2)))
+        study.results(Sweep(Store(Path(folder)), Processes(2)))
         return time.perf_counter() - started
 
 
@@ -130,7 +131,7 @@ class Measured(SampledGaps):
 def peak_memory(study: SyntheticStudy, repeats: int = 3) -> float:
     """Return the peak memory of one worker that does some repeats in each dimension."""
     with tempfile.TemporaryDirectory() as folder:
-        results = Sweep(Store(Path(folder)), Workers(1)).results(study.runs(Measured, repeats))
+        results = Sweep(Store(Path(folder)), Processes(1)).results(study.runs(Measured, repeats))
         return max(result["peak"] for result in results)
 
 

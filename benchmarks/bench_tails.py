@@ -13,9 +13,10 @@ from scipy import optimize, signal
 from scipy.stats import levy_stable
 
 import heavystab as hs
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data import OwnDataStudy
+from heavystab.studies.own_data.study import OwnDataStudy
 from heavystab.tails.controls import calibration
 from heavystab.tails.index import METHODS, estimates
 
@@ -147,7 +148,8 @@ def large_table() -> Iterator[Row]:
         pd.DataFrame(rng.normal(size=(10**5, 101))).add_prefix("x").to_csv(path, index=False)
 
         def work() -> None:
-            OwnDataStudy(data=path, target="x100", splits=1).tables(Sweep(Store(Path(folder))))
+            study = OwnDataStudy(data=path, target="x100", splits=1)
+            study.run(Sweep(Store(Path(folder)), Processes()))
 
         yield alone("One split of a table of 100,000 × 100", *seconds(work, trials=1))
 

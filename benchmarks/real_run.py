@@ -14,7 +14,7 @@ from torch import Tensor
 
 from heavystab.nets import models, sources, stepping, training
 from heavystab.nets.checkpoints import Checkpoint
-from heavystab.studies.network_presets import stated
+from heavystab.studies.networks.presets import stated
 
 LR = 0.4
 _INTERVAL = 3600  # steps: three epochs, each of which is represented by its middle

@@ -23,7 +23,7 @@ if __name__ == "__main__":
                 rows.append(row)
                 print("{:<48} {:>13}{:>10}{:>16}".format(*row), flush=True)
         if arguments.save:
-            path = arguments.save / f"bench_{group}.csv"
+            path = arguments.save / f"{group}.csv"
             columns = ["Work", "heavystab", "Baseline", "Ratio"]
             pd.DataFrame(rows, columns=columns).to_csv(path, index=False)
             made = manifest(f"make bench ONLY={group}", "torch", "numba")

@@ -10,11 +10,12 @@ The names in ``__all__`` are the public API, with ``add_stable_noise`` and ``gra
 ``heavystab.pytorch``. The other subpackages serve the book's chapters. They may change.
 """
 
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from heavystab import _source
+from heavystab.claims import ledger
 from heavystab.paper import printed
-from heavystab.paper.ledger import ledger
 from heavystab.paper.points import paper_figure
 from heavystab.readers.tables import read_table
 from heavystab.tails.index import TailIndex, tail_index
@@ -34,7 +35,7 @@ from heavystab.twins import compare_twins, twin_stability
 if TYPE_CHECKING:
     from heavystab.studies.api import run_networks, run_own_data, run_synthetic
 
-__version__ = metadata.version("heavystab")  # which pyproject.toml sets
+__version__ = _source.VERSION
 
 __all__ = [
     "HeavyTailedSGD",

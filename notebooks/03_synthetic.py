@@ -20,6 +20,7 @@
 # %%
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,11 +29,11 @@ from scipy import stats
 import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.paper.figure1 import log_error
-from heavystab.paper.training_sets import SampledGaps, sample_here
 from heavystab.runs.study import run_study
-from heavystab.studies.synthetic import SyntheticStudy
-from heavystab.studies.synthetic_map import map_figure
-from heavystab.studies.synthetic_plots import gap_figure
+from heavystab.studies.synthetic.best_alpha import map_figure
+from heavystab.studies.synthetic.plots import gap_figure
+from heavystab.studies.synthetic.study import SyntheticStudy
+from heavystab.studies.synthetic.training_sets import SampledGaps, sample_here
 
 parameters = nb.Parameters(SyntheticStudy)
 
@@ -61,13 +62,16 @@ out = None  # the folder for the results; by default, one under runs/
 study = parameters.read(globals())
 rng = np.random.default_rng(study.seed)
 
+# papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
+here = Path("notebooks") if Path("notebooks").is_dir() else Path()
+stored = here / "../book/results/03_synthetic"
 # Each is a table with its manifest, or None without the book's sources.
-with_power = nb.stored_results("synthetic_published_power")
-with_square = nb.stored_results("synthetic_published")
-with_exact_means = nb.stored_results("synthetic_paper")
+with_power = nb.stored_results(stored / "published_power.csv")
+with_square = nb.stored_results(stored / "published.csv")
+with_exact_means = nb.stored_results(stored / "paper.csv")
 if not (with_power and with_square and with_exact_means):
-    print("The stored results are in book/results, among the book's sources. Without them, run")
-    print("this notebook with the preset `published` to see the simulation.")
+    print("book/results is not here. Run this chapter in the project's folder to see the stored")
+    print("simulation, or run it with the preset `published` to see a fresh one.")
 
 # %% [markdown]
 # ## The paper's figures

@@ -36,6 +36,8 @@ from heavystab import notebook as nb
 nb.require_full_install()
 
 # %%
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import torch
@@ -46,10 +48,9 @@ import heavystab as hs
 from heavystab.nets.architectures import MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.nets.sparse import SparseFullyConnected
-from heavystab.paper import figure2
 from heavystab.runs.study import run_study
-from heavystab.studies import network_plots, network_presets, network_trends
-from heavystab.studies.networks import NetworkStudy
+from heavystab.studies.networks import figure2, plots, presets, trends
+from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails import mohammadi
 
 parameters = nb.Parameters(NetworkStudy)
@@ -91,7 +92,7 @@ data = study.images
 
 # %%
 nb.show(
-    network_plots.published_figure(),
+    plots.published_figure(),
     "The paper's nine panels of test accuracy against α̂. In each, accuracy is lowest at the right.",
 )
 
@@ -204,7 +205,7 @@ nb.table(pd.DataFrame(rows, columns=["network", "weights", "printed"]))
 
 # %% tags=["hide-input"]
 rows = []
-for name, ranges in network_presets.RATIOS.items():
+for name, ranges in presets.RATIOS.items():
     row = {"data": NAMED[name][0]}
     for kind, ends in zip(MODELS, ranges, strict=True):
         row[kind.upper()] = " to ".join(map(np.format_float_positional, ends))
@@ -251,19 +252,16 @@ for layout, noise in layouts.items():
 
 # %% tags=["hide-input"]
 full = figure2.full_size()
-if full:
-    nb.show(network_plots.comparison_figure(full), "Our full-size runs, among the paper's points.")
-    rows = []
-    for title, runs in full.items():
-        ours = figure2.distance(runs, published[title])
-        own = figure2.distance(published[title], published[title])
-        row = {"our panel": title, **judge(runs)}
-        row["distance in α̂"] = f"{ours.alpha_hat:.3f} ({own.alpha_hat:.3f})"
-        row["in accuracy"] = f"{ours.test_accuracy:.2%} ({own.test_accuracy:.2%})"
-        rows.append(row)
-    nb.table(rows)
-else:
-    print("The stored runs are in book/results, among the book's sources.")
+nb.show(plots.comparison_figure(full), "Our full-size runs, among the paper's points.")
+rows = []
+for title, runs in full.items():
+    ours = figure2.distance(runs, published[title])
+    own = figure2.distance(published[title], published[title])
+    row = {"our panel": title, **judge(runs)}
+    row["distance in α̂"] = f"{ours.alpha_hat:.3f} ({own.alpha_hat:.3f})"
+    row["in accuracy"] = f"{ours.test_accuracy:.2%} ({own.test_accuracy:.2%})"
+    rows.append(row)
+nb.table(rows)
 
 # %% [markdown]
 # **Our networks land on the paper's points.** They are as close to those points as the points are
@@ -275,12 +273,11 @@ else:
 # rise. To measure the fall, we fit a line to accuracy against $\eta/b$, with a 95% interval.
 
 # %%
-if full:
-    cifar = figure2.CLEAREST
-    for whose, runs in (("Ours", full[cifar]), ("The paper's", published[cifar])):
-        line = figure2.line(runs, *figure2.span(full[cifar]))
-        change = f"{100 * line.change:+.1f} ± {100 * line.margin:.1f} points"
-        print(f"{whose}: from {line.start:.1%} to {line.end:.1%}, a change of {change}.")
+cifar = figure2.CLEAREST
+for whose, runs in (("Ours", full[cifar]), ("The paper's", published[cifar])):
+    line = figure2.line(runs, *figure2.span(full[cifar]))
+    change = f"{100 * line.change:+.1f} ± {100 * line.margin:.1f} points"
+    print(f"{whose}: from {line.start:.1%} to {line.end:.1%}, a change of {change}.")
 
 # %% [markdown]
 # **We find the fall, and it is about as large as the paper's.** Our rule of thirds agrees.
@@ -289,14 +286,13 @@ if full:
 # Here is $\hat\alpha$ for each of FCN4's layers, from input to output, at our two extreme rates.
 
 # %% tags=["hide-input"]
-if full:
-    rows = []
-    for title in ("MNIST, FCN4", figure2.CLEAREST):
-        by_rate = figure2.points(full[title]).groupby("lr_over_b").mean(numeric_only=True)
-        for ratio, run in by_rate.iloc[[0, -1]].iterrows():
-            layers = {f"layer {k}": f"{run[f'alpha_layer_{k}']:.2f}" for k in range(1, 6)}
-            rows.append({"panel": title, "η/b": ratio, **layers})
-    nb.table(rows)
+rows = []
+for title in ("MNIST, FCN4", figure2.CLEAREST):
+    by_rate = figure2.points(full[title]).groupby("lr_over_b").mean(numeric_only=True)
+    for ratio, run in by_rate.iloc[[0, -1]].iterrows():
+        layers = {f"layer {k}": f"{run[f'alpha_layer_{k}']:.2f}" for k in range(1, 6)}
+        rows.append({"panel": title, "η/b": ratio, **layers})
+nb.table(rows)
 
 # %% [markdown]
 # At the least rate, nearly all the distance from 2 comes from the last layer, whose weights [are
@@ -312,9 +308,9 @@ if full:
 
 # %% tags=["hide-input"]
 nb.announce(study.heading())
-stated = network_presets.stated(study.family) | {"skip_below": 0.0}
+stated = presets.stated(study.family) | {"skip_below": 0.0}
 nb.table(
-    {"setting": name, "this run": str(getattr(study, name)), "the paper": str(value)}
+    {"setting": name, "this run": str(study.values[name]), "the paper": str(value)}
     for name, value in stated.items()
 )
 
@@ -324,7 +320,7 @@ nb.table(
 
 # %%
 report = run_study(study)
-nb.table(network_trends.means_in_brief(report.tables["summary"]))
+nb.table(trends.means_in_brief(report.tables["summary"]))
 
 # %% tags=["hide-input"]
 nb.show(
@@ -357,7 +353,7 @@ nb.announce(report.verdict)
 
 # %% [markdown]
 # All seeds share the same images, so these intervals do not allow for another choice of digits.
-# Five fresh sets of eight seeds, which are stored with the book, all give the same three answers.
+# Five fresh sets of eight seeds, which are stored with the tests, all give the same three answers.
 #
 # ## Nine panels
 #
@@ -370,10 +366,14 @@ nb.announce(report.verdict)
 # panel joins the means of our five rates.
 
 # %% tags=["hide-input"]
-reduced = figure2.stored_panels()
+# papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
+here = Path("notebooks") if Path("notebooks").is_dir() else Path()
+reduced = figure2.stored_panels(here / "../book/results/04_nets")
 if reduced:
-    nb.show(network_plots.nine_panels_figure(reduced), "Our nine small panels, over the paper's.")
-    nb.table({"panel": name, **network_trends.in_brief(runs)} for name, runs in reduced.items())
+    nb.show(plots.nine_panels_figure(reduced), "Our nine small panels, over the paper's.")
+    nb.table({"panel": name, **trends.in_brief(runs)} for name, runs in reduced.items())
+else:
+    print("book/results is not here. Run this chapter in the project's folder to see the panels.")
 
 # %% [markdown]
 # **$\hat\alpha$ falls in all nine panels.** Accuracy rises in five, all of them fully connected. No
@@ -387,13 +387,13 @@ if reduced:
 
 # %% tags=["hide-input"]
 if reduced:
-    heavy = pd.concat({name: network_trends.heavy_side(runs) for name, runs in reduced.items()})
+    heavy = pd.concat({name: trends.heavy_side(runs) for name, runs in reduced.items()})
     heavy = heavy.reset_index(level=0, names="panel")
-    figure = network_plots.dead_units_figure(heavy, full[figure2.CLEAREST])
+    figure = plots.dead_units_figure(heavy, full[figure2.CLEAREST])
     nb.show(figure, "Accuracy against dead units, in the small panels and at full size.")
     for has_many, half in heavy.groupby("many_dead"):
         by_seed = 100 * half.groupby(["panel", "seed"])["test_accuracy"].mean()
-        mean = network_trends.Mean.of(by_seed)
+        mean = trends.Mean.of(by_seed)
         interval = f"{mean.value:+.2f} points ({mean.low:+.2f} to {mean.high:+.2f})"
         print(f"With {'more' if has_many else 'fewer'} dead units, accuracy changes by {interval}.")
     rho = stats.spearmanr(heavy["dead_share"], heavy["alpha_hat"]).statistic

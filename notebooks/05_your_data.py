@@ -35,7 +35,7 @@ import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.progress import tell
 from heavystab.runs.study import run_study
-from heavystab.studies.own_data import MEASURES, OwnDataStudy
+from heavystab.studies.own_data.study import MEASURES, OwnDataStudy
 
 parameters = nb.Parameters(OwnDataStudy)
 
@@ -146,7 +146,7 @@ summary = [
     f"In the first, the eigenvalues of A run from m = {least:.3g} to L = {greatest:.3g}",
     f"Steps below {limit} = {largest_step:.3g} converge",
 ]
-nb.announce("\n".join(f"{line}." for line in summary + results.attrs["notes"]))
+nb.announce("\n".join(f"{line}." for line in summary + report.details["notes"]))
 
 # %% [markdown]
 # ## Stability and the gap

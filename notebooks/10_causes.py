@@ -25,6 +25,8 @@ from heavystab import notebook as nb
 nb.require_full_install()
 
 # %%
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import torch
@@ -34,8 +36,8 @@ from torch import Tensor, nn
 import heavystab as hs
 from heavystab.pytorch import add_stable_noise, gradient_tails
 from heavystab.runs.study import run_study
-from heavystab.studies import cause_run
-from heavystab.studies.causes import CauseStudy
+from heavystab.studies.causes import run as cause_run
+from heavystab.studies.causes.study import CauseStudy
 from heavystab.tails import mohammadi
 
 parameters = nb.Parameters(CauseStudy)
@@ -58,7 +60,10 @@ out = None  # the folder for the results; by default, one under runs/
 
 # %% tags=["hide-input"]
 own_study = parameters.read(globals())
-stored = [nb.stored_results(name) for name in ("causes", "causes_controls")]
+# papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
+here = Path("notebooks") if Path("notebooks").is_dir() else Path()
+folder = here / "../book/results/10_causes"
+stored = [nb.stored_results(folder / name) for name in ("results.csv", "controls.csv")]
 if all(stored):
     results = pd.concat(table for table, _ in stored)
     study = CauseStudy(**stored[0][1]["settings"])

@@ -31,8 +31,8 @@ from heavystab.progress import progress
 from heavystab.runs.output import Output, command, manifest
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.network_run import saved_weights
-from heavystab.studies.networks import NetworkStudy
+from heavystab.studies.networks.run import saved_weights
+from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails import controls, mohammadi
 from heavystab.tails.samples import layer_samples
 
@@ -259,7 +259,7 @@ if weights is None:
         save_weights=True,
     )
     with progress("Networks") as bar:
-        runs = study.results(Sweep(Store(output.folder), progress=bar))
+        runs = study.results(Sweep(Store(output.folder), study.team(), bar))
     paths = [output.folder / name for name in runs.query("status == 'converged'")["weights"]]
     print(f"{len(paths)} of {len(runs)} networks converged.")
 networks = [layer_samples(saved_weights(path)) for path in paths]
@@ -314,7 +314,9 @@ if networks:
 # 2,048 samples in each layer.
 
 # %% tags=["hide-input"]
-stored = nb.stored_results("nets_full_size_scales")
+# papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
+here = Path("notebooks") if Path("notebooks").is_dir() else Path()
+stored = nb.stored_results(here / "../book/results/appendix_i/scales.csv")
 if stored:
     nb.table(stored[0].rename(columns=lambda name: name.replace("_", " ")))
 

@@ -67,7 +67,7 @@ import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.paper.figure2 import weight_count
+from heavystab.studies.networks.figure2 import weight_count
 
 ledger = hs.ledger()
 

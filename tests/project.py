@@ -12,8 +12,11 @@ from pathlib import Path
 
 import psutil
 
+from heavystab.runs import output
+
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = ROOT / "notebooks"
+DATA = ROOT / "tests" / "data"
 BIN = Path(sys.executable).parent
 CHAPTERS = sorted({path.stem for path in NOTEBOOKS.glob("*.*") if path.suffix in {".py", ".ipynb"}})
 
@@ -21,6 +24,11 @@ CHAPTERS = sorted({path.stem for path in NOTEBOOKS.glob("*.*") if path.suffix in
 # start of every papermill and every build. It checks web addresses, which no notebook's schema has.
 _HIDDEN = tempfile.TemporaryDirectory(prefix="heavystab-")
 Path(_HIDDEN.name, "rfc3987_syntax.py").write_text("raise ImportError\n")
+
+
+def stored_results(name, folder=ROOT / "book" / "results"):
+    """Return a stored table and its manifest."""
+    return output.stored_results(folder / f"{name}.csv")
 
 
 def environment(**extra):

@@ -8,11 +8,12 @@ from typing import ClassVar
 
 from threadpoolctl import threadpool_limits
 
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store, key_of
-from heavystab.runs.sweep import Sweep, Workers, Workplace
+from heavystab.runs.sweep import Sweep, Workplace
 
 
-class Here(Workers):
+class Here(Processes):
     """Does the runs in the test's own process, which spares a worker's start."""
 
     def do(self, runs, shared=None, checkpoints=None):

@@ -22,7 +22,7 @@ TO_RUN_THEM = (
     "heavystab/**/*.*",
     "book/lab.json",
     "book/_static/*.png",
-    "book/results/*",
+    "book/results/*/*",
 )
 README = """# heavystab: the student edition
 

@@ -22,9 +22,9 @@ def parameters_cell(source: str) -> str | None:
     imported = re.search(rf"from (\S+) import .*\b{named[1]}\b", source)
     study = getattr(import_module(imported[1]), named[1])
     lines = []
-    for name, declaration in study.declared().items():
-        code = f"{name} = {declaration.default!r}".replace("'", '"')
-        comment = f"# {declaration.description}"
+    for name, default in study.defaults().items():
+        code = f"{name} = {default!r}".replace("'", '"')
+        comment = f"# {study.model_fields[name].description}"
         lines.append(f"{code}  {comment}" if len(code + comment) < 99 else f"{comment}\n{code}")
     return "\n".join(lines)
 

@@ -2,11 +2,12 @@
 
 from itertools import product
 from pkgutil import resolve_name
-from types import NoneType
-from typing import Any, get_args
+from typing import Any
 
 from heavystab.nets.architectures import MODELS
-from heavystab.studies import causes, network_presets, synthetic
+from heavystab.studies.causes import study as causes
+from heavystab.studies.networks import presets
+from heavystab.studies.synthetic import study as synthetic
 
 
 def markdown(rows: list[list[str]]) -> str:
@@ -17,23 +18,18 @@ def markdown(rows: list[list[str]]) -> str:
 
 
 def parameters(study_name: str) -> str:
-    """List the parameters of a study, such as ``networks.NetworkStudy``."""
+    """List the parameters of a study, such as ``networks.study.NetworkStudy``."""
     study = resolve_name(f"heavystab.studies.{study_name}")
     rows = [["Name and default", "Meaning"]]
-    for name, declaration in study.declared().items():
-        default = declaration.default
-        annotation = declaration.annotation
-        may_be_none = annotation is Any or NoneType in get_args(annotation)
-        if default is None and not may_be_none:
-            default = "by preset"
-        rows.append([f"`{name}`: {default}", declaration.description])
+    for name, default in study.defaults().items():
+        rows.append([f"`{name}`: {default}", study.model_fields[name].description])
     return markdown(rows)
 
 
 def synthetic_presets() -> str:
     """List what each preset of ``03_synthetic`` sets."""
-    presets = {name: synthetic.PRESETS[name] for name in ("quick", "paper", "published")}
-    return _side_by_side("Parameter", presets)
+    listed = {name: synthetic.PRESETS[name] for name in ("quick", "paper", "published")}
+    return _side_by_side("Parameter", listed)
 
 
 def cause_presets() -> str:
@@ -43,27 +39,27 @@ def cause_presets() -> str:
 
 def presets_of_network(dataset: str, model: str) -> str:
     """List what each preset of ``04_nets`` sets for one data set and model."""
-    presets = {p: network_presets.settings(p, dataset, model) for p in network_presets.NAMES}
-    for preset in presets.values():
+    listed = {name: presets.settings(name, dataset, model) for name in presets.NAMES}
+    for preset in listed.values():
         del preset["lrs"]  # which have a table of their own
-    return _side_by_side(f"`{dataset}`, `{model}`", presets)
+    return _side_by_side(f"`{dataset}`, `{model}`", listed)
 
 
 def learning_rates() -> str:
     """List the learning rates of each preset of ``04_nets``."""
     rows = [["Panel", "`quick`, η", "`laptop`, η", "`paper`, η/b"]]
-    for dataset, model in product(network_presets.RATIOS, MODELS):
-        quick = network_presets.settings("quick", dataset, model)["lrs"]
-        laptop = network_presets.settings("laptop", dataset, model)["lrs"]
-        paper = network_presets.paper_ratios(dataset, model)
+    for dataset, model in product(presets.RATIOS, MODELS):
+        quick = presets.settings("quick", dataset, model)["lrs"]
+        laptop = presets.settings("laptop", dataset, model)["lrs"]
+        paper = presets.paper_ratios(dataset, model)
         rows.append([f"`{dataset}`, `{model}`", *map(_written, (quick, laptop, paper))])
     return markdown(rows)
 
 
-def _side_by_side(corner: str, presets: dict[str, dict[str, Any]]) -> str:
-    rows = [[corner, *(f"`{name}`" for name in presets)]]
-    for name in next(iter(presets.values())):
-        rows.append([f"`{name}`", *(_written(preset[name]) for preset in presets.values())])
+def _side_by_side(corner: str, listed: dict[str, dict[str, Any]]) -> str:
+    rows = [[corner, *(f"`{name}`" for name in listed)]]
+    for name in next(iter(listed.values())):
+        rows.append([f"`{name}`", *(_written(preset[name]) for preset in listed.values())])
     return markdown(rows)
 
 

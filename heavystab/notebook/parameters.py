@@ -21,6 +21,7 @@ from heavystab.runs.settings import (
     refuse_unknown,
     setting,
 )
+from heavystab.runs.study import Study
 
 S = TypeVar("S", bound=Settings)
 
@@ -59,7 +60,10 @@ class Parameters(Generic[S]):
         refuse_unknown(self._injected, self._names, "This notebook")
         if self._watch in self._hooks:
             self._hooks.remove(self._watch)
-        return self._settings(**{name: namespace[name] for name in self._names})
+        settings = self._settings(**{name: namespace[name] for name in self._names})
+        if isinstance(settings, Study):  # now, and not when the chapter reaches its run
+            settings.output().check(settings.inputs())
+        return settings
 
     def values(self, namespace: Mapping[str, Any]) -> list[Any]:
         """Return the checked value of each parameter, in the order of their names."""

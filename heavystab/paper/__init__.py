@@ -1,1 +1,1 @@
-"""Internal: the paper's formulas, points and experiments, and the ledger that judges its claims."""
+"""Internal: the paper's formulas and points, and the checks of its statements."""

@@ -33,6 +33,11 @@ class Claim:
     caveat: Check | None = None
     section: str = ""  # its anchor in the chapter, unless a heading has the claim's own name
 
+    @property
+    def is_figure(self) -> bool:
+        """Whether it is an experiment's result, which is reproduced and not proved."""
+        return self.name.startswith("Figure")
+
 
 def at_most(case: str, exact: float, printed: float) -> Evidence:
     """Test a printed upper bound, allowing for the error in the exact value."""

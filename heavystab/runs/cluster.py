@@ -1,16 +1,19 @@
 """Workers under a Dask scheduler. They need heavystab, and no file system in common with us."""
 
+import socket
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from heavystab import _source
 from heavystab.runs.store import Finished, Result, Run, key_of
 from heavystab.runs.sweep import Workplace
 
@@ -72,8 +75,9 @@ def _janitor(owner: str, delivery: str) -> distributed.SchedulerPlugin:
     return Janitor()
 
 
-def _execute(run: Run, delivery: str) -> Result | None:
+def _execute(run: Run, delivery: str, check: Callable[[], None]) -> Result | None:
     """Return the result, or None if the worker is leaving."""
+    check()  # the worker may have joined after the sweep began
     plugin: Any = distributed.get_worker().plugins[delivery]
     threadpool_limits(1)  # never lifted, because the worker's other threads may be in a run
     try:
@@ -89,91 +93,96 @@ def _forget(run: Run, delivery: str, dask_worker: Any) -> None:
         leftover.unlink(missing_ok=True)
 
 
-def _only_on_our_version() -> Callable[[Run, str], Result | None]:
-    """Return ``_execute`` behind a check that the worker has our heavystab.
+def _version_check() -> Callable[[], None]:
+    """Return a function that refuses the worker that calls it, unless that runs our heavystab.
 
-    The functions are local, so Dask sends their code, and a worker of any version runs the check.
+    The function is local, so Dask sends its code, and a worker of any version can call it.
     """
+    ours = _source.IDENTITY
 
-    def installed() -> str:
-        import hashlib
-        from importlib import import_module, metadata
-
-        (folder,) = import_module("heavystab").__path__
-        code = "".join(path.read_text("utf-8") for path in sorted(Path(folder).rglob("*.py")))
-        digest = hashlib.sha256(code.encode()).hexdigest()[:8]
-        return f"{metadata.version('heavystab')} (source {digest})"
-
-    ours = installed()
-
-    def execute(run: Run, delivery: str) -> Result | None:
-        theirs = installed()
-        if theirs != ours:
+    def check() -> None:
+        try:
+            from heavystab._source import IDENTITY
+        except ImportError:
+            theirs = "an older heavystab, or none"
+        else:
+            theirs = f"heavystab {IDENTITY}"
+        if theirs != f"heavystab {ours}":
             raise RuntimeError(
-                f"The worker at {distributed.get_worker().address} has heavystab {theirs}, and "
-                f"this machine has {ours}. Install the same one there, and restart the worker"
+                f"A worker on {socket.gethostname()} runs {theirs}, and this machine runs "
+                f"heavystab {ours}. Install the same one there, and restart the worker"
             )
-        return _execute(run, delivery)
 
-    return execute
-
-
-@contextmanager
-def _connected(scheduler: str) -> Iterator[distributed.Client]:
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(
-            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler` "
-            "and check its address and keys, or leave `scheduler` out to work on this machine"
-        ) from None
-    with client:
-        yield client
+    return check
 
 
-def threads(scheduler: str) -> int:
-    """Return how many runs the cluster can do at once, just now."""
-    with _connected(scheduler) as client:
-        return sum(client.nthreads().values())
+@dataclass(frozen=True)
+class Cluster:
+    """The workers of the Dask scheduler at an address."""
+
+    scheduler: str
+
+    def at_once(self) -> int:
+        """Return how many runs the cluster can do at once, just now."""
+        with self._connect() as client:
+            return sum(client.nthreads().values())
+
+    def do(
+        self, runs: Sequence[Run], shared: Any = None, checkpoints: Path | None = None
+    ) -> Finished:
+        """Yield each run with its result as it finishes. Workers keep their own checkpoints."""
+        delivery = f"heavystab-{uuid.uuid4().hex}"
+        check = _version_check()
+        with self._connect() as client:
+            client.run(check)
+            client.register_plugin(_janitor(client.id, delivery), name=delivery)
+            client.register_plugin(_Delivery(shared, delivery), name=delivery)
+            pending = {}
+            finished = distributed.as_completed(loop=client.loop)
+
+            def submit(run: Run) -> None:
+                future = client.submit(_execute, run, delivery, check, pure=False)
+                pending[future] = run
+                finished.add(future)
+
+            for run in runs:
+                submit(run)
+            for future in finished:
+                run = pending.pop(future)
+                result = _result(future, client)
+                if result is None:
+                    submit(run)
+                    continue
+                yield run, result
+                # Only now has the sweep stored the result.
+                holders = list(client.who_has([future])[future.key])
+                client.run(_forget, run, delivery, workers=holders, on_error="ignore")
+
+    def _connect(self) -> distributed.Client:
+        address = self.scheduler
+        try:
+            return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ConnectionError(
+                f"No Dask scheduler answers at {address} ({error}). Start one with `dask "
+                "scheduler` and check its address and keys, or leave `scheduler` out to work on "
+                "this machine"
+            ) from None
 
 
-def on_cluster(runs: Sequence[Run], scheduler: str, shared: Any) -> Finished:
-    """Yield each run with its result as it finishes.
+def _result(future: distributed.Future, client: distributed.Client) -> Result | None:
+    """Return a run's result, or None if the run should be submitted again.
 
     When a worker is lost, Dask gives its run to another, but it gives up once a run has lost four.
-    We then submit the run again if the last worker retired in good order, as at a job's time limit.
+    We go on if the last worker retired in good order, as at a job's time limit.
     """
-    delivery = f"heavystab-{uuid.uuid4().hex}"
-    with _connected(scheduler) as client:
-        client.register_plugin(_janitor(client.id, delivery), name=delivery)
-        client.register_plugin(_Delivery(shared, delivery), name=delivery)
-        execute = _only_on_our_version()
-        pending = {}
-        finished = distributed.as_completed(loop=client.loop)
-
-        def submit(run: Run) -> None:
-            future = client.submit(execute, run, delivery, pure=False)
-            pending[future] = run
-            finished.add(future)
-
-        for run in runs:
-            submit(run)
-        for future in finished:
-            try:
-                result = future.result()
-            except distributed.KilledWorker as error:
-                retired = [address for _, address in client.get_events(_RETIRED)]
-                if error.last_worker.address not in retired:
-                    raise RuntimeError(
-                        "One run killed several workers, most likely for lack of memory. Finished "
-                        "runs are kept: give the workers more, and run again"
-                    ) from error
-                result = None
-            run = pending.pop(future)
-            if result is None:
-                submit(run)
-                continue
-            yield run, result
-            # Only now has the sweep stored the result.
-            holders = list(client.who_has([future])[future.key])
-            client.run(_forget, run, delivery, workers=holders, on_error="ignore")
+    try:
+        return future.result()
+    except distributed.KilledWorker as error:
+        retired = [address for _, address in client.get_events(_RETIRED)]
+        if error.last_worker.address in retired:
+            return None
+        raise RuntimeError(
+            "One run killed several workers, most likely for lack of memory. Finished runs are "
+            "kept: give the workers more, and run again"
+        ) from error

@@ -144,10 +144,8 @@ def caption(manifest: Mapping[str, Any]) -> str:
     return f"{setting}. Data: {manifest['data']}. Runs: {runs}."
 
 
-def stored_results(name: str) -> tuple[pd.DataFrame, dict[str, Any]] | None:
-    """Return a table in ``book/results`` and its manifest, or None without the book's sources."""
-    for root in (Path(__file__).parents[2], Path.cwd(), Path.cwd().parent):
-        table = root / "book" / "results" / f"{name}.csv"
-        if table.exists():
-            return pd.read_csv(table), json.loads(table.with_suffix(".json").read_text())
-    return None
+def stored_results(path: Path) -> tuple[pd.DataFrame, dict[str, Any]] | None:
+    """Return a table and the manifest that has the same name, or None if there is no such table."""
+    if not path.exists():
+        return None
+    return pd.read_csv(path), json.loads(path.with_suffix(".json").read_text())

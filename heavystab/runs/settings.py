@@ -9,7 +9,7 @@ import inspect
 import os
 import re
 import reprlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -29,6 +29,8 @@ from heavystab.readers.files import existing
 
 T = TypeVar("T")
 
+_MOST_ITEMS = 1000
+
 
 def _number(value: Any) -> Any:
     """Read 1e5 as a whole number, and keep pydantic from reading True as 1."""
@@ -45,7 +47,7 @@ def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
         return re.findall(r"[^\s,;\[\]()]+", value)
     if isinstance(value, list | tuple | range | np.ndarray):
-        return list(value)
+        return list(value[: _MOST_ITEMS + 1])  # enough to refuse it, without unrolling a range
     return [value]
 
 
@@ -77,13 +79,13 @@ Folder = Annotated[Path, BeforeValidator(_path)]
 ExistingPath = Annotated[Folder, AfterValidator(existing)]
 Several = Annotated[
     tuple[T, ...],
-    Field(min_length=1, max_length=1000),
+    Field(min_length=1, max_length=_MOST_ITEMS),
     BeforeValidator(_items),
     AfterValidator(_without_repeats),
 ]
 
 # What a value must be, for each of pydantic's kinds of error.
-_SEVERAL = "one number, or several (up to 1,000) with commas between them"
+_SEVERAL = f"one number, or several (up to {_MOST_ITEMS:,}) with commas between them"
 _ALLOWED = {
     "greater_than": "a finite number above {gt:,g}",
     "greater_than_equal": "at least {ge:,.13g}",
@@ -102,13 +104,20 @@ _ALLOWED = {
 def setting(default: Any, help_line: str, **limits: Any) -> Any:
     """Declare a parameter. ``limits`` are pydantic's, such as ``ge`` and ``le``.
 
-    With the default None, the preset decides the value if it has one.
+    ``default`` may be a function of the parameters declared before, such as :func:`by_preset`.
     """
+    if callable(default):
+        return Field(default_factory=default, description=help_line, **limits)
     return Field(default, description=help_line, **limits)
 
 
+def by_preset(presets: dict[str, dict[str, Any]], name: str) -> Callable[[dict[str, Any]], Any]:
+    """Return a default that the parameter ``preset`` chooses."""
+    return lambda earlier: presets[earlier["preset"]][name]
+
+
 class Settings(BaseModel):
-    """Parameters, which are read and checked as the object is built and never change after."""
+    """Parameters, which never change. Building them checks them, and does no other work."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
@@ -119,9 +128,6 @@ class Settings(BaseModel):
             super().__init__(**given)
         except ValidationError as error:
             raise ValueError(_in_words(error, given)) from None
-        for name, value in self.preset_values().items():
-            if name not in given:
-                self.__dict__[name] = value  # the one change that is made to a frozen model
         self.check()
 
     @classmethod
@@ -131,14 +137,18 @@ class Settings(BaseModel):
         return {name: cls.model_fields[name] for name in names if name in cls.model_fields}
 
     @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Return the default that a user sees. None leaves the value to the study or its preset."""
+        return {
+            name: None if declaration.default_factory else declaration.default
+            for name, declaration in cls.declared().items()
+        }
+
+    @classmethod
     def _left_out(cls, name: str, value: Any) -> bool:
         """Say whether a value asks for a default of None, which may be spelt as text."""
         spelt = isinstance(value, str) and value.lower() in {"none", "null"}
-        return (value is None or spelt) and cls.model_fields[name].default is None
-
-    def preset_values(self) -> dict[str, Any]:
-        """Return values for the parameters that the user may have left out."""
-        return {}
+        return (value is None or spelt) and cls.defaults()[name] is None
 
     def check(self) -> None:
         """Refuse values that are each allowed, but do not go together."""
@@ -147,9 +157,8 @@ class Settings(BaseModel):
         """Return the parameters that the user set to something other than their default."""
         return {
             name: getattr(self, name)
-            for name, declaration in self.declared().items()
-            if name in self.model_fields_set
-            and (declaration.default is None or getattr(self, name) != declaration.default)
+            for name, default in self.defaults().items()
+            if name in self.model_fields_set and (default is None or getattr(self, name) != default)
         }
 
     def replace(self, **changes: Any) -> Self:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,18 +12,32 @@ from matplotlib.figure import Figure
 from heavystab import _checks
 from heavystab.progress import progress
 from heavystab.runs.output import Output, command, manifest
+from heavystab.runs.processes import Processes
 from heavystab.runs.settings import Folder, Settings, Whole, setting
 from heavystab.runs.store import Store, digest
 from heavystab.runs.sweep import Sweep, Workers
-
-Tables = dict[str, pd.DataFrame]
 
 # These say where a study runs, and change no result.
 _PLACES = ("out", "data_dir", "workers", "scheduler")
 
 
+@dataclass(frozen=True, eq=False)
+class Report:
+    """What a study found. The verdict is a few lines of text. The details go into the manifest."""
+
+    tables: dict[str, pd.DataFrame]
+    figures: dict[str, Figure] = field(default_factory=dict)
+    verdict: str = ""
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """The main table, which is ``results.csv``."""
+        return self.tables["results"]
+
+
 class Study(Settings):
-    """A study's fields are its notebook's parameters. Building one does none of its runs."""
+    """A study's fields are its notebook's parameters. Building one reads no data."""
 
     notebook: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]] = ("results",)
@@ -33,20 +47,21 @@ class Study(Settings):
     out: Folder | None = setting(None, "the folder for the results; by default, one under runs/")
 
     @abstractmethod
-    def tables(self, sweep: Sweep) -> Tables:
-        """Do the work, and return a table for each of ``table_names``."""
+    def run(self, sweep: Sweep) -> Report:
+        """Do the work, and report each of ``table_names`` and ``figure_names``."""
 
-    def figures(self, tables: Tables) -> dict[str, Figure]:
-        """Return a figure for each of ``figure_names``."""
-        return {}
+    @property
+    def values(self) -> dict[str, Any]:
+        """The value of every parameter."""
+        return {name: getattr(self, name) for name in self.declared()}
 
-    def describe(self, tables: Tables) -> dict[str, Any]:
-        """Return what the manifest says besides the command and the settings."""
-        return {}
+    def chosen(self) -> dict[str, Any]:
+        """Return the parameters that the user set, and that can change a result."""
+        return {name: value for name, value in self.given().items() if name not in _PLACES}
 
-    def verdict(self, tables: Tables) -> str:
-        """Say in a few lines what the results show."""
-        return ""
+    def inputs(self) -> list[Path]:
+        """Return the user's files that the study reads."""
+        return [value for value in self.chosen().values() if isinstance(value, Path)]
 
     def folder_name(self) -> str:
         """Name the default folder."""
@@ -60,22 +75,14 @@ class Study(Settings):
         }
         return f"{stem}-{digest(chosen)[:8]}" if chosen else stem
 
-    def chosen(self) -> dict[str, Any]:
-        """Return the parameters that the user set, and that can change a result."""
-        return {name: value for name, value in self.given().items() if name not in _PLACES}
-
     def output(self) -> Output:
         """Return the folder, which this does not make."""
         out = self.out or Path("runs", self.notebook, self.folder_name())
         return Output(out, self.table_names, self.figure_names)
 
-    def check(self) -> None:
-        """Refuse a folder in which the results could overwrite an input."""
-        self.output().check(self.given().values())
-
     def team(self) -> Workers:
         """Return who does the runs."""
-        return Workers()
+        return Processes()
 
 
 class ParallelStudy(Study):
@@ -92,38 +99,27 @@ class ParallelStudy(Study):
         if self.scheduler is not None and not re.fullmatch(r"(\w+://)?\S+:\d+", self.scheduler):
             allowed = "a Dask scheduler's address, such as tcp://127.0.0.1:8786"
             _checks.refuse("scheduler", self.scheduler, allowed)
-        super().check()
 
     def team(self) -> Workers:
-        return Workers(self.workers, self.scheduler)
+        if self.scheduler is None:
+            return Processes(self.workers)
+        from heavystab.runs.cluster import Cluster  # which needs Dask
 
-
-@dataclass(frozen=True, eq=False)
-class Report:
-    """What a study found. Its tables and figures are also in its folder."""
-
-    tables: Tables
-    figures: dict[str, Figure]
-    verdict: str
-
-    @property
-    def results(self) -> pd.DataFrame:
-        """The main table, which is ``results.csv``."""
-        return self.tables["results"]
+        return Cluster(self.scheduler)
 
 
 def run_study(study: Study) -> Report:
     """Do the runs that are not stored yet, and write the tables, figures and manifest."""
     output = study.output()
+    output.check(study.inputs())
+    settings = {name: value for name, value in study.values.items() if name not in _PLACES}
     with progress("Runs") as report_progress:
-        tables = study.tables(Sweep(Store(output.folder), study.team(), report_progress))
-    figures = study.figures(tables)
-    settings = {name: getattr(study, name) for name in study.declared() if name not in _PLACES}
+        report = study.run(Sweep(Store(output.folder), study.team(), report_progress))
     made = manifest(
         command(study.notebook, study.chosen()),
         *study.packages,
         settings=settings | study.chosen(),
-        **study.describe(tables),
+        **report.details,
     )
-    output.write(tables, figures, made)
-    return Report(tables, figures, study.verdict(tables))
+    output.write(report.tables, report.figures, made)
+    return report

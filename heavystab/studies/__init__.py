@@ -1,1 +1,1 @@
-"""Internal: the studies, named for their chapters. Each extends ``runs.study.Study``."""
+"""Internal: one study for each chapter that runs one. Each extends ``runs.study.Study``."""

@@ -8,9 +8,9 @@ import pandas as pd
 
 from heavystab.progress import tell
 from heavystab.runs.study import Study, run_study
-from heavystab.studies.networks import NetworkStudy
-from heavystab.studies.own_data import OwnDataStudy
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.studies.networks.study import NetworkStudy
+from heavystab.studies.own_data.study import OwnDataStudy
+from heavystab.studies.synthetic.study import SyntheticStudy
 
 Runner = Callable[..., pd.DataFrame]
 
@@ -21,10 +21,10 @@ def _takes_parameters_of(study: type[Study]) -> Callable[[Runner], Runner]:
     def document(function: Any) -> Runner:
         lines = [inspect.getdoc(function) or "", "", "Parameters", "----------"]
         parameters = []
-        for name, declaration in study.declared().items():
-            lines += [name, f"    {declaration.description}"]
+        for name, default in study.defaults().items():
+            lines += [name, f"    {study.model_fields[name].description}"]
             keyword = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(inspect.Parameter(name, keyword, default=declaration.default))
+            parameters.append(inspect.Parameter(name, keyword, default=default))
         function.__doc__ = "\n".join(lines)
         function.__signature__ = inspect.Signature(parameters)
         return function
@@ -35,6 +35,7 @@ def _takes_parameters_of(study: type[Study]) -> Callable[[Runner], Runner]:
 def _run(study: Study) -> pd.DataFrame:
     report = run_study(study)
     tell(report.verdict)
+    report.results.attrs["verdict"] = report.verdict
     return report.results
 
 
@@ -70,6 +71,4 @@ def run_own_data(**parameters: Any) -> pd.DataFrame:
     """
     study = OwnDataStudy(**parameters)
     tell("\n".join([study.what_was_read(), *study.table.notes]))
-    report = run_study(study)
-    tell("\n".join([*report.results.attrs["notes"], report.verdict]))
-    return report.results
+    return _run(study)

@@ -6,11 +6,9 @@ import nbformat
 import pandas as pd
 import pytest
 from chapters import functions_of, printed
-from project import NOTEBOOKS, ROOT
+from project import NOTEBOOKS, ROOT, stored_results
 
-from heavystab.paper import figure2
-from heavystab.runs.output import stored_results
-from heavystab.studies import network_presets, network_trends
+from heavystab.studies.networks import figure2, presets, trends
 
 README = (ROOT / "README.md").read_text()
 
@@ -25,7 +23,9 @@ def test_the_error_of_the_formula_is_chapter_3s_for_both_figures():
 @pytest.mark.parametrize("model", ["logistic", "network"])
 @pytest.mark.parametrize(("equal", "average"), [("loss", "mean"), ("median", "median")])
 def test_the_table_of_causes_is_the_stored_run(model, equal, average):
-    results = pd.concat(stored_results(name)[0] for name in ("causes", "causes_controls"))
+    results = pd.concat(
+        stored_results(name)[0] for name in ("10_causes/results", "10_causes/controls")
+    )
     runs = results[(results["model"] == model) & (results["equal"] == equal)]
     cells = []
     for column in ("stability", "gap"):
@@ -35,12 +35,15 @@ def test_the_table_of_causes_is_the_stored_run(model, equal, average):
 
 
 def test_the_main_job_has_as_many_networks_as_it_says():
-    preset = network_presets.settings("quick", "mnist", "fcn4")
+    preset = presets.settings("quick", "mnist", "fcn4")
     assert f"trains {preset['repeats'] * len(preset['lrs'])} small networks" in README
 
 
 def test_its_count_of_the_small_panels_is_that_of_the_stored_runs():
-    found = [network_trends.trends(runs) for runs in figure2.stored_panels().values()]
+    found = [
+        trends.trends(runs)
+        for runs in figure2.stored_panels(ROOT / "book/results/04_nets").values()
+    ]
     assert [each.alpha_falls.answer for each in found] == ["yes"] * 9
     assert [each.accuracy_rises.answer for each in found].count("yes") == 5
     assert {each.accuracy_then_falls.answer for each in found} == {"not resolved"}

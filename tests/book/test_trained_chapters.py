@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from chapters import functions_of
+from project import DATA, stored_results
 from toys import here
 
 import heavystab as hs
-from heavystab.runs.output import stored_results
-from heavystab.studies import cause_run, causes, network_trends
-from heavystab.studies import network_presets as presets
-from heavystab.studies.network_run import saved_weights
-from heavystab.studies.networks import NetworkStudy
+from heavystab.studies.causes import run as cause_run
+from heavystab.studies.causes import study as causes
+from heavystab.studies.networks import presets, trends
+from heavystab.studies.networks.run import saved_weights
+from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails.controls import scale_controls
 from heavystab.tails.samples import layer_samples
 
@@ -21,11 +22,11 @@ seeds = pytest.mark.parametrize("seed", [1, 2, 3])
 
 @pytest.mark.parametrize("first_seed", [100, 200, 300, 400, 500])
 def test_each_stored_set_of_seeds_is_the_default_run_and_resolves_the_trend(first_seed):
-    results, made = stored_results(f"nets_quick_seed{first_seed}")
+    results, made = stored_results(f"nets_quick_seed{first_seed}", DATA)
     for name, value in presets.settings("quick", "mnist", "fcn4").items():
         assert made["settings"][name] == (list(value) if isinstance(value, tuple) else value)
     assert len(results) == 48 and results["seed"].min() == first_seed
-    found = network_trends.trends(results)
+    found = trends.trends(results)
     assert (found.alpha_falls.answer, found.accuracy_rises.answer) == ("yes", "yes")
     assert found.accuracy_then_falls.answer == "not resolved"
 
@@ -49,7 +50,7 @@ def test_appendix_i_finds_the_last_layer_lowest_and_too_short_for_a_stable_law(m
 
 @pytest.fixture(scope="module")
 def causes_chapter(mnist):
-    study = causes.CauseStudy(**stored_results("causes")[1]["settings"])
+    study = causes.CauseStudy(**stored_results("10_causes/results")[1]["settings"])
     data, neighbour, test = cause_run.split(study.digits, study.n, study.seed)
     library = study.runs()[0]
     sets = {"data": data, "neighbour": neighbour, "test": test}

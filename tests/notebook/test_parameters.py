@@ -7,22 +7,16 @@ import pytest
 
 import heavystab as hs
 from heavystab.notebook import Parameters
-from heavystab.runs.settings import Settings
-from heavystab.runs.study import ParallelStudy
-from heavystab.studies.networks import NetworkStudy
-from heavystab.studies.own_data import OwnDataStudy
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.studies.networks.study import NetworkStudy
+from heavystab.studies.own_data.study import OwnDataStudy
+from heavystab.studies.synthetic.study import SyntheticStudy
 
 
 def read(name, value):
-    """Read one parameter as the first study that has it does, but load no data."""
+    """Read one parameter as the first study that has it does."""
     study = next(s for s in (NetworkStudy, SyntheticStudy, OwnDataStudy) if name in s.declared())
-
-    class Alone(study):
-        preset_values = Settings.preset_values
-        check = ParallelStudy.check if name == "scheduler" else Settings.check
-
-    return getattr(Parameters(Alone, name).read({name: value}), name)
+    values = {"data": __file__} if study is OwnDataStudy else {}
+    return getattr(study(**values, **{name: value}), name)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +67,8 @@ def test_values_are_read_as_people_type_them(name, typed, meant):
         ("target_accuracy", 99, "target_accuracy must be at most 1"),
         ("lrs", "0,1", "but got '0'. A comma separates values"),
         ("repeats", "1e9", "repeats must be at most 1,000, its limit"),
+        ("alphas", range(1, 10**9), r"up to 1,000|at most 2"),
+        ("lrs", range(1, 10**9), "up to 1,000"),
         ("out", 0.1, "text, not a number .* -r out"),
         ("out", "", "path of a folder"),
     ],
@@ -94,7 +90,7 @@ def test_a_mistake_in_papermills_cell_is_shown_with_no_traceback(monkeypatch, li
     shell = Mock(input_transformers_cleanup=[])
     monkeypatch.setattr("heavystab.notebook.parameters.get_ipython", lambda: shell)
     parameters = Parameters(NetworkStudy)
-    namespace = {name: each.default for name, each in NetworkStudy.declared().items()}
+    namespace = NetworkStudy.defaults()
     (watch,), (_, show) = shell.input_transformers_cleanup, shell.set_custom_exc.call_args.args
     exec("".join(watch(["# Parameters\n", f"{line}\n"])), namespace)
     with pytest.raises(ValueError, match=message) as error:

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 
 import heavystab as hs
-from heavystab.paper.summaries import summarise
-from heavystab.studies.network_plots import run_figure
-from heavystab.studies.own_model_plots import layers_figure
-from heavystab.studies.synthetic_plots import gap_figure
+from heavystab.studies.networks.plots import run_figure
+from heavystab.studies.own_model import layers_figure
+from heavystab.studies.synthetic.plots import gap_figure
+from heavystab.studies.synthetic.summaries import summarise
 
 
 def test_a_diverged_setting_is_drawn_as_words():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from heavystab.runs.study import run_study
-from heavystab.studies.causes import CauseStudy
+from heavystab.studies.causes.study import CauseStudy
 
 RELEASED = Path(__file__).parent / "causes"
 

@@ -22,8 +22,8 @@ from heavystab.nets.checkpoints import Checkpoint
 from heavystab.pytorch import add_stable_noise
 from heavystab.runs.output import caption
 from heavystab.runs.store import key_of
-from heavystab.studies.network_run import NetworkRun
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.studies.networks.run import NetworkRun
+from heavystab.studies.synthetic.study import SyntheticStudy
 
 HERE = Path(__file__).parent
 NETWORK = {"width": 24, "max_steps": 60, "average_steps": 10, "device": "cpu"}

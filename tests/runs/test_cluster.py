@@ -15,10 +15,12 @@ import pytest
 from project import BIN, NOTEBOOKS, ROOT, environment, run, wait_until
 from toys import Checkpointing, Counted, Here, Meeting, Square, Waiting
 
+from heavystab.runs.cluster import Cluster
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
-from heavystab.studies.networks import NetworkStudy
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.runs.sweep import Sweep
+from heavystab.studies.networks.study import NetworkStudy
+from heavystab.studies.synthetic.study import SyntheticStudy
 
 pytestmark = pytest.mark.slow
 PATHS = os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))
@@ -40,7 +42,7 @@ def cluster(tmp_path, request):
     try:
         start("scheduler", "--port", "0", "--scheduler-file", file)
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-        workers = Workers(scheduler=json.loads(file.read_text())["address"])
+        workers = Cluster(json.loads(file.read_text())["address"])
         for _ in range(2):
             start("worker", workers.scheduler, "--nthreads", "1", "--no-nanny")
         wait_until(lambda: workers.at_once() == 2)
@@ -63,7 +65,7 @@ def test_both_experiments_equal_a_local_run_though_a_worker_is_killed(cluster, t
 
     synthetic = SyntheticStudy(dims=30, ranges=1, population=2000, n=100, repeats=20, exact_sets=2)
     remote = synthetic.results(Sweep(Store(tmp_path / "a"), workers))
-    local = synthetic.results(Sweep(Store(tmp_path / "b"), Workers(1)))
+    local = synthetic.results(Sweep(Store(tmp_path / "b"), Processes(1)))
     pd.testing.assert_frame_equal(remote, local, check_exact=True)
 
     def kill_half_way(done, total):
@@ -103,6 +105,7 @@ def test_a_killed_client_leaves_neither_its_runs_nor_its_data_on_the_workers(clu
     workers, processes = cluster
     script = (
         "from pathlib import Path; from toys import Waiting; from heavystab.runs.sweep import *; "
+        "from heavystab.runs.cluster import Cluster; "
         f"Sweep(Store(Path('out')), {workers!r}).results([Waiting({str(tmp_path)!r})])"
     )
     env = environment(PYTHONPATH=PATHS)
@@ -158,7 +161,7 @@ def test_an_unreachable_scheduler_is_an_error_that_names_it(tmp_path, monkeypatc
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(ConnectionError, match=f"No Dask scheduler answers at {address}"):
-            Sweep(Store(tmp_path), Workers(scheduler=address)).results([Square(1)])
+            Sweep(Store(tmp_path), Cluster(address)).results([Square(1)])
 
 
 def test_workers_have_their_own_numbers_and_keep_a_checkpoint_until_its_result_is_stored(
@@ -190,17 +193,21 @@ def test_workers_have_their_own_numbers_and_keep_a_checkpoint_until_its_result_i
         assert not client.get_events("heavystab-retired")
 
 
-def test_a_worker_with_another_heavystab_is_refused_and_nothing_is_stored(cluster, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "theirs"),
+    [
+        # It imported an earlier version, and was not restarted when its files became ours.
+        ("from heavystab import _source; _source.IDENTITY = '0.0.9'", "0.0.9"),
+        ("import sys; sys.modules['heavystab._source'] = None", "or none"),
+    ],
+)
+def test_a_worker_with_another_heavystab_is_refused_and_nothing_is_stored(
+    cluster, tmp_path, change, theirs
+):
     workers, _ = cluster
-
-    def upgrade():
-        from importlib import metadata
-
-        metadata.version = lambda name: "9.9"
-
     with distributed.Client(workers.scheduler, set_as_default=False) as client:
-        client.run(upgrade)
-    with pytest.raises(RuntimeError, match=r"has heavystab 9\.9 .* Install the same one"):
+        client.run(lambda: exec(change))
+    with pytest.raises(RuntimeError, match=f"{theirs}, and this .* Install the same one"):
         Sweep(Store(tmp_path / "out"), workers).results([Square(1)])
     assert not list(tmp_path.glob("out/records/*.json"))
 

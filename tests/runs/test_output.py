@@ -12,7 +12,7 @@ from project import NOTEBOOKS, ROOT, run
 import heavystab as hs
 from heavystab.runs.output import Output
 from heavystab.runs.study import run_study
-from heavystab.studies.own_data import OwnDataStudy
+from heavystab.studies.own_data.study import OwnDataStudy
 from heavystab.studies.own_model import OwnModelStudy
 
 MANIFEST = {"format": 1, "command": ""}

@@ -9,8 +9,9 @@ import pytest
 from project import has_ended, wait_until
 from toys import Failing, Leaking, Meeting, Square
 
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
+from heavystab.runs.sweep import Sweep
 
 pytestmark = pytest.mark.slow  # each test starts worker processes
 
@@ -18,11 +19,12 @@ SCRIPT = """
 import signal, sys
 from pathlib import Path
 from toys import Gated
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
+from heavystab.runs.sweep import Sweep
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 runs = [Gated(k, pause=0.02) for k in range(60)]
-results = Sweep(Store(Path(sys.argv[1])), Workers(2)).results(runs, shared=sys.argv[1])
+results = Sweep(Store(Path(sys.argv[1])), Processes(2)).results(runs, shared=sys.argv[1])
 assert [result["square"] for result in results] == [k * k for k in range(60)]
 """
 
@@ -40,7 +42,7 @@ def start_sweep(folder):
 def test_results_come_in_order_from_several_processes(tmp_path):
     runs = [Meeting(k, folder=str(tmp_path)) for k in (5, 1, 4, 1, 2, 3, 6, 7)]
     seen = []
-    sweep = Sweep(Store(tmp_path), Workers(2), progress=lambda *both: seen.append(both))
+    sweep = Sweep(Store(tmp_path), Processes(2), progress=lambda *both: seen.append(both))
     results = sweep.results(runs, shared="data")
     assert [(r["square"], r["shared"]) for r in results] == [(r.number**2, "data") for r in runs]
     assert len({r["process"] for r in results} - {os.getpid()}) == 2
@@ -49,14 +51,14 @@ def test_results_come_in_order_from_several_processes(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:A worker (stopped|was restarted)")
 def test_a_worker_that_is_replaced_hands_on_its_number_and_so_its_card(tmp_path):
-    results = Sweep(Store(tmp_path), Workers(1)).results([Leaking(k) for k in range(5)])
+    results = Sweep(Store(tmp_path), Processes(1)).results([Leaking(k) for k in range(5)])
     assert len({result["process"] for result in results}) > 1
     assert {result["worker"] for result in results} == {0}
 
 
 def test_a_second_sweep_does_only_what_is_missing_or_damaged(tmp_path):
     store = Store(tmp_path)
-    sweep = Sweep(store)
+    sweep = Sweep(store, Processes())
     sweep.results([Square(1)], shared="first")
     (damaged,) = store.folder.glob("*.json")
     sweep.results([Square(2)], shared="first")
@@ -71,7 +73,7 @@ def test_a_failing_run_stops_the_sweep_and_earlier_runs_are_kept(tmp_path, fate,
     store = Store(tmp_path)
     runs = [Square(1), Failing(2, fate=fate), Square(3, pause=9000)]
     with pytest.raises(error, match=r"as planned|worker died"):
-        Sweep(store, Workers(1)).results(runs, shared=str(tmp_path))
+        Sweep(store, Processes(1)).results(runs, shared=str(tmp_path))
     assert store.load(Square(1))["square"] == 1
 
 

@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from project import stored_results
 from scipy import integrate, special, stats
 from torch import nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from heavystab.nets.sources import small_mnist
 from heavystab.pytorch import add_stable_noise
-from heavystab.runs.output import stored_results
 from heavystab.runs.study import run_study
 from heavystab.runs.sweep import Workplace
-from heavystab.studies import cause_run, causes
-from heavystab.studies.cause_run import CauseRun
+from heavystab.studies.causes import run as cause_run
+from heavystab.studies.causes import study as causes
+from heavystab.studies.causes.run import CauseRun
 
 RUN = CauseRun(
     "", width=0, alpha=1.5, scale=0.25, seed=0, repeats=2, n=40, steps=30, lr=0.5, ridge=0.1
@@ -192,6 +193,7 @@ def test_neither_resuming_nor_the_workers_change_a_result(study, tmp_path):
     [
         ({"alphas": "1.5,2.5"}, "each of alphas"),
         ({"splits": 1}, "splits must be"),
+        ({"splits": 10_000, "alphas": np.linspace(1, 2, 11)}, "alphas must be at most 100,000"),
         ({"n": 4001}, "at most 4,000"),
         ({"lr": 50}, "lr × ridge must be below 1"),
         ({"ridge": 1e-20, "n": 20}, "ridge must be at least 1e-12"),
@@ -205,7 +207,7 @@ def test_bad_settings_are_refused_before_any_folder_is_made(study, tmp_path, giv
 
 
 def test_the_stored_run_is_the_laptop_preset_and_is_what_the_code_computes(digits, tmp_path):
-    results, manifest = stored_results("causes")
+    results, manifest = stored_results("10_causes/results")
     laptop = causes.CauseStudy(preset="laptop")
     assert causes.CauseStudy(**manifest["settings"]).runs() == laptop.runs()
     assert len(results) == 2 * len(laptop.runs())
@@ -215,7 +217,9 @@ def test_the_stored_run_is_the_laptop_preset_and_is_what_the_code_computes(digit
 
 def test_the_stored_run_bears_out_the_chapter():
     """By SciPy's paired t-test, where the chapter takes an interval for a ratio of means."""
-    results = pd.concat(stored_results(name)[0] for name in ("causes", "causes_controls"))
+    results = pd.concat(
+        stored_results(name)[0] for name in ("10_causes/results", "10_causes/controls")
+    )
 
     def signs(model, equal, column):
         runs = results[(results["model"] == model) & (results["equal"] == equal)]

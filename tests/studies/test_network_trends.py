@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from heavystab.studies import network_trends
+from heavystab.studies.networks import trends
 
 RATES = [0.1, 0.2, 0.4, 0.8]
 
@@ -27,13 +27,13 @@ def sweep(percents, slope=0.0, seeds=8, rng=0):
 
 
 def answers(results):
-    return [trend.answer for trend in vars(network_trends.trends(results)).values()]
+    return [trend.answer for trend in vars(trends.trends(results)).values()]
 
 
 def failing(results, rows, status="diverged"):
     results.loc[rows, "status"] = status
     if status == "diverged":
-        results.loc[rows, list(network_trends.MEASURES)] = np.nan
+        results.loc[rows, list(trends.MEASURES)] = np.nan
     return results
 
 
@@ -59,7 +59,7 @@ def test_pure_noise_seldom_gets_a_yes():
 
 def test_the_intervals_are_scipys():
     results = sweep([88, 89, 90, 89], -0.03)
-    found = network_trends.trends(results)
+    found = trends.trends(results)
     slopes = [
         stats.linregress(np.log2(runs["lr"]), runs["alpha_hat"]).slope
         for _, runs in results.groupby("seed")
@@ -80,7 +80,7 @@ def test_the_summary_counts_every_run_and_averages_those_that_converged():
     results = sweep([88, 89, 90, 89])
     failing(results, (results["lr"] == 0.8) & (results["seed"] > 1))
     failing(results, (results["lr"] == 0.4) & (results["seed"] == 0), "stopped")
-    table = network_trends.summary(results).set_index("lr")
+    table = trends.summary(results).set_index("lr")
     assert table[["runs", "converged", "diverged", "stopped"]].to_numpy().tolist() == [
         [8, 8, 0, 0],
         [8, 8, 0, 0],
@@ -97,8 +97,8 @@ def test_the_summary_counts_every_run_and_averages_those_that_converged():
 def test_two_survivors_cannot_show_a_fall_and_the_verdict_counts_the_rest():
     results = sweep([88, 89, 90, 80])
     failing(results, (results["lr"] == 0.8) & (results["seed"] > 1))
-    assert network_trends.trends(results).accuracy_then_falls.rates[1] == 0.4
-    text = network_trends.verdict(results)
+    assert trends.trends(results).accuracy_then_falls.rates[1] == 0.4
+    text = trends.verdict(results)
     assert "Does it then fall? No." in text and "Diverged: 6 of 8 at η = 0.8." in text
 
 
@@ -111,14 +111,14 @@ def test_too_few_runs_give_no_answer_and_a_remedy(case):
         "none converged": failing(results.copy(), results.index),
     }[case]
     assert answers(results) == ["not resolved"] * 3
-    assert "Raise `repeats`" in network_trends.verdict(results)
+    assert "Raise `repeats`" in trends.verdict(results)
 
 
 def test_each_batch_size_has_its_own_rows_and_verdict():
     other = sweep([91, 90, 89, 88]).assign(batch_size=100)
     results = pd.concat([sweep([88, 89, 90, 91]), other], ignore_index=True)
-    assert len(network_trends.summary(results)) == 8
-    small, large = network_trends.verdict(results).split("\n\n")
+    assert len(trends.summary(results)) == 8
+    small, large = trends.verdict(results).split("\n\n")
     assert "rise? Yes" in small and "rise? No." in large and "Batches of 100" in large
 
 
@@ -133,7 +133,7 @@ def test_the_heavy_side_is_measured_from_each_seeds_own_run_at_the_middle_rate()
         (2, 3, "converged", 0.9, 0.0),
     ]
     runs = pd.DataFrame(rows, columns=["seed", "lr", "status", "test_accuracy", "dead_share"])
-    changes = network_trends.heavy_side(runs.assign(alpha_hat=2.0))
+    changes = trends.heavy_side(runs.assign(alpha_hat=2.0))
     assert changes["test_accuracy"].tolist() == pytest.approx([-0.1, 0.2])
     assert changes["many_dead"].tolist() == [True, False]
 
@@ -142,7 +142,7 @@ def test_a_mean_is_written_with_a_margin_only_if_three_seeds_converged():
     rows = [(1, "converged", percent / 100) for percent in (90, 91, 92)]
     rows += [(2, "converged", 0.95), (2, "diverged", np.nan), (3, "diverged", np.nan)]
     runs = pd.DataFrame(rows, columns=["lr", "status", "test_accuracy"])
-    means = network_trends.summary(runs.assign(batch_size=50, alpha_hat=2.0, dead_share=0.0))
-    table = network_trends.means_in_brief(means)
+    means = trends.summary(runs.assign(batch_size=50, alpha_hat=2.0, dead_share=0.0))
+    table = trends.means_in_brief(means)
     assert table["converged"] == ["3 of 3", "1 of 2", "0 of 1"]
     assert table["test accuracy (%)"] == ["91.00 ± 2.48", "95.00", "–"]  # 4.303/√3

@@ -5,24 +5,27 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from project import ROOT, environment, has_ended, wait_until
+import torch
+from project import DATA, ROOT, environment, has_ended, stored_results, wait_until
 from toys import here
 
 import heavystab as hs
 from heavystab.nets import sources
 from heavystab.nets.checkpoints import Checkpoint
-from heavystab.runs.output import caption, stored_results
+from heavystab.runs.output import caption
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
-from heavystab.runs.sweep import Sweep, Workers
-from heavystab.studies import network_presets as presets
-from heavystab.studies.network_probe import Device, forecast
-from heavystab.studies.network_run import saved_weights
-from heavystab.studies.networks import NetworkStudy
+from heavystab.runs.sweep import Sweep
+from heavystab.studies.networks import presets
+from heavystab.studies.networks.probe import Device, forecast
+from heavystab.studies.networks.run import saved_weights
+from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails.network_index import mean_index
 
 SMALL = {
@@ -59,7 +62,7 @@ def small(**changes):
 @pytest.mark.slow
 def test_results_depend_on_neither_the_workers_nor_the_grid(mnist, tmp_path):
     first = small().results(here(tmp_path / "a"))
-    grown = small(lrs=(0.1, 0.05, 1e4)).results(Sweep(Store(tmp_path / "b"), Workers(2)))
+    grown = small(lrs=(0.1, 0.05, 1e4)).results(Sweep(Store(tmp_path / "b"), Processes(2)))
     assert first["status"].tolist() == ["diverged", "stopped"]
     assert first.loc[1, "alpha_hat"] == pytest.approx(
         first.filter(like="alpha_layer").loc[1].mean()
@@ -85,12 +88,39 @@ def test_only_the_quick_fully_connected_networks_on_mnist_are_paired(tmp_path):
     paired = [case for case in cases if presets.settings(*case)["paired"]]
     assert paired == [("quick", "mnist", "fcn4"), ("quick", "mnist", "fcn6")]
     (tmp_path / "own.npz").touch()
-    assert not NetworkStudy(dataset=tmp_path / "own.npz").paired
+    assert not NetworkStudy(dataset=tmp_path / "own.npz").values["paired"]
+
+
+def test_building_a_study_reads_no_image_and_makes_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "load", Mock(side_effect=AssertionError))
+    (tmp_path / "own.npz").touch()
+    for dataset in ("cifar10", tmp_path / "own.npz"):
+        study = NetworkStudy(dataset=dataset, out=tmp_path / "out")
+        assert study.width is None and not study.output().folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (
+            {"repeats": 1000, "lrs": np.linspace(0.1, 1, 1000), "batch_sizes": range(1, 301)},
+            "repeats × rates × batch sizes must be at most 100,000, but got 300000000",
+        ),
+        ({"repeats": 1000, "batch_sizes": range(1, 8), "preset": "paper"}, "but got 105000"),
+        ({"device": "mps" if torch.cuda.is_available() else "cuda"}, "finds no such device"),
+    ],
+)
+def test_a_sweep_that_cannot_run_is_refused_before_any_download(
+    tmp_path, monkeypatch, given, message
+):
+    monkeypatch.setattr(sources, "load", Mock(side_effect=AssertionError))
+    with pytest.raises(ValueError, match=message):
+        hs.run_networks(dataset="cifar10", out=tmp_path, **given)
 
 
 def test_a_batch_larger_than_the_data_is_refused(mnist, tmp_path):
     with pytest.raises(ValueError, match=r"batch_sizes must be at most .* 4000"):
-        small(batch_sizes=(50, 4001))
+        small(batch_sizes=(50, 4001)).runs()
 
 
 @pytest.mark.parametrize(
@@ -102,11 +132,14 @@ def test_a_batch_larger_than_the_data_is_refused(mnist, tmp_path):
     ],
 )
 def test_the_paper_preset_has_the_papers_protocol(
-    mnist, monkeypatch, classes, channels, model, low, high, rule
+    mnist, monkeypatch, tmp_path, classes, channels, model, low, high, rule
 ):
     data = replace(mnist, y_train=np.arange(4000) % classes, mean=(0,) * channels)
     monkeypatch.setattr(sources, "load", lambda *_: data)
-    runs = NetworkStudy(preset="paper", model=model).runs()
+    (tmp_path / "own.npz").touch()
+    runs = NetworkStudy(dataset=tmp_path / "own.npz", preset="paper", model=model).runs()
+    named = "cifar100" if classes == 100 else {1: "mnist", 3: "cifar10"}[channels]
+    assert runs == NetworkStudy(dataset=named, preset="paper", model=model).runs()
     for size in (50, 100):
         ratios = [run.lr / size for run in runs if run.batch_size == size]
         assert (len(ratios), min(ratios), max(ratios)) == pytest.approx((15, low, high))
@@ -120,10 +153,10 @@ def test_less_data_can_never_pass_for_the_papers_setting(mnist):
 
 def test_the_forecast_counts_what_is_left_and_saved_weights_give_the_estimate(tmp_path, capfd):
     study = small(device="auto", save_weights=True)
-    row = study.tables(here(tmp_path))["results"].iloc[1]
+    row = study.run(here(tmp_path)).results.iloc[1]
     text = capfd.readouterr().err
     assert "2 runs on" in text and "A step takes" in text
-    study.tables(here(tmp_path))
+    study.run(here(tmp_path))
     assert "0 are still to do" in capfd.readouterr().err
     weights = saved_weights(tmp_path / row["weights"])
     seed = study.runs()[1].own_seed
@@ -161,7 +194,7 @@ def test_the_estimate_grows_at_small_rates_and_gains_nothing_from_sharing_a_card
     def minutes(lr, workers, cards):
         runs = small(lrs=lr, repeats=8, max_steps=10**8, average_steps=1).runs()
         device = Device("cuda", "a card", tuple(range(cards)), "A note.", {50: 0.01})
-        text = forecast(runs, 4000, device, Sweep(Store(tmp_path), Workers(workers)))
+        text = forecast(runs, 4000, device, Sweep(Store(tmp_path), Processes(workers)))
         assert text.startswith("A note. 8 runs on a card")
         return int(re.search(r"roughly (\d+) minutes", text)[1])
 
@@ -190,7 +223,7 @@ def test_run_networks_takes_the_notebooks_parameters_and_writes_its_files(mnist,
 @pytest.mark.parametrize("family", presets.RATIOS)
 @pytest.mark.parametrize("model", presets.MODELS)
 def test_each_stored_panel_has_six_paired_seeds_at_five_even_rates(family, model):
-    results, made = stored_results(f"nets_{family}_{model}")
+    results, made = stored_results(f"04_nets/{family}_{model}")
     settings = made["settings"]
     assert (settings["paired"], settings["repeats"], settings["width"]) == (True, 6, 256)
     assert settings["train_images"] == (500 if model == "cnn" and family != "cifar100" else 1000)
@@ -204,7 +237,7 @@ def test_each_stored_panel_has_six_paired_seeds_at_five_even_rates(family, model
 
 @pytest.mark.parametrize("measure", ["test_accuracy", "alpha_hat"])
 def test_skipping_fitted_images_changes_a_run_by_less_than_a_new_seed_does(measure):
-    without, _ = stored_results("nets_skip_off")
-    skipping, _ = stored_results("nets_skip_on")
+    without, _ = stored_results("nets_skip_off", DATA)
+    skipping, _ = stored_results("nets_skip_on", DATA)
     between_seeds = 2 * without.groupby("lr")[measure].var().mean()
     assert np.mean((skipping[measure] - without[measure]) ** 2) < between_seeds

@@ -6,8 +6,8 @@ import pytest
 
 import heavystab as hs
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data import OwnDataStudy, diabetes
-from heavystab.studies.own_data_split import Split, measure
+from heavystab.studies.own_data.split import Split, measure
+from heavystab.studies.own_data.study import OwnDataStudy, diabetes
 
 
 def study(split, alphas, p, noise, eta):
@@ -75,10 +75,12 @@ def test_problems_are_named_in_the_users_terms(split):
 def studied(table, **settings):
     whole = OwnDataStudy(alphas=(1.5, 2), **settings)
     vars(whole)["table"] = table  # in place of a file
-    tables = whole.tables(Sweep(store=None))
-    results = tables["results"]
+    report = whole.run(Sweep(None, None))
     return SimpleNamespace(
-        results=results, curves=tables["splits"], notes=results.attrs["notes"], first=whole.split(1)
+        results=report.results,
+        curves=report.tables["splits"],
+        notes=report.details["notes"][1:],
+        first=whole.split(1),
     )
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import heavystab as hs
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data import OwnDataStudy
-from heavystab.studies.own_data_comparison import comparison, recommendation
+from heavystab.studies.own_data.comparison import comparison, recommendation
+from heavystab.studies.own_data.study import OwnDataStudy
 
 SPLIT_EFFECTS = np.array([0, 3, 1, 4, 2])  # far larger than any difference between methods
 WOBBLE = np.array([1, -1, 0, 1, -1]) / 1000
@@ -64,7 +64,7 @@ def frame():
 
 def test_the_comparison_is_the_paired_difference_of_plain_ridge_fits(frame):
     study = OwnDataStudy(data=frame, target="y", alphas=2, ridge=0.05, ridges=0.5, splits=3)
-    tables = study.tables(Sweep(None))
+    tables = study.run(Sweep(None, None)).tables
 
     def measured(split, ridge):
         def losses(keep):
@@ -99,7 +99,7 @@ def test_a_dataframe_gives_the_results_of_its_file_and_stays_out_of_the_manifest
     measures = ["stability", "gap", "test_loss"]
     pd.testing.assert_frame_equal(results[measures], from_file[measures])
     pd.testing.assert_frame_equal(results, pd.read_csv(tmp_path / "b" / "results.csv"))
-    assert results.attrs["recommendation"] in capfd.readouterr().err
+    assert results.attrs["verdict"] in capfd.readouterr().err
     manifest = json.loads((tmp_path / "b" / "manifest.json").read_text())
     assert manifest["settings"]["data"].startswith("DataFrame-")
     folders = {OwnDataStudy(data=data).folder_name() for data in (frame, frame + 1, frame.copy())}
@@ -116,7 +116,7 @@ def test_a_dataframe_gives_the_results_of_its_file_and_stays_out_of_the_manifest
 )
 def test_a_run_without_noise_or_labels_says_so(frame, tmp_path, options, phrase):
     results = hs.run_own_data(data=frame, alphas=[1.5, 2], out=tmp_path, **options)
-    assert phrase in results.attrs["recommendation"]
+    assert phrase in results.attrs["verdict"]
     assert len(results) == 2
     assert not pd.read_csv(tmp_path / "splits.csv").duplicated(["split", "alpha", "noise"]).any()
 
@@ -124,6 +124,6 @@ def test_a_run_without_noise_or_labels_says_so(frame, tmp_path, options, phrase)
 def test_the_default_ridges_follow_the_units_and_leave_out_those_that_diverge(frame):
     raw = OwnDataStudy(data=100 * frame, target="y", standardise=False)
     assert raw.added_ridges(raw.split(1)) == [100, 300, 1000, 3000, 10_000, 30_000]
-    tables = OwnDataStudy(data=frame, target="y", alphas=2, eta=0.6).tables(Sweep(None))
-    assert tables["comparison"]["ridge"].max() == 1
-    assert "ridge at which eta diverges: 3" in tables["results"].attrs["notes"][-1]
+    report = OwnDataStudy(data=frame, target="y", alphas=2, eta=0.6).run(Sweep(None, None))
+    assert report.tables["comparison"]["ridge"].max() == 1
+    assert "ridge at which eta diverges: 3" in report.details["notes"][-1]

@@ -4,12 +4,12 @@ import baselines
 import numpy as np
 import pandas as pd
 import pytest
+from project import stored_results
 
 import heavystab as hs
 from heavystab.paper.figure1 import against_paper
-from heavystab.runs.output import stored_results
-from heavystab.studies.synthetic import SyntheticStudy
-from heavystab.studies.synthetic_plots import gap_figure
+from heavystab.studies.synthetic.plots import gap_figure
+from heavystab.studies.synthetic.study import SyntheticStudy
 
 GRID = ["d", "a", "alpha"]
 
@@ -49,7 +49,7 @@ def test_the_loop_gives_published_cells_with_the_squared_loss(d, a, alpha):
 
 @pytest.mark.parametrize(("name", "loss"), [("published", "squared"), ("published_power", "power")])
 def test_the_stored_results_are_the_presets_on_the_figures_own_grid(name, loss):
-    stored, made = stored_results(f"synthetic_{name}")
+    stored, made = stored_results(f"03_synthetic/{name}")
     study = SyntheticStudy(preset="published", loss=loss).model_dump(mode="json")
     assert made["settings"].items() <= study.items()
     assert made["runs"] == {"converged": 120 * 500, "diverged": 0, "missing": 0}
@@ -65,21 +65,21 @@ def test_the_stored_results_are_the_presets_on_the_figures_own_grid(name, loss):
 @pytest.mark.slow
 def test_a_stored_cell_is_reproduced_without_jupyter(tmp_path, capfd):
     fresh = hs.run_synthetic(preset="published", dims=100, ranges=9, alphas=1.5, out=tmp_path)
-    cell = fresh[GRID].merge(stored_results("synthetic_published")[0])
+    cell = fresh[GRID].merge(stored_results("03_synthetic/published")[0])
     pd.testing.assert_frame_equal(fresh, cell, rtol=1e-4)
     assert fresh["trimmed_mean_unreliable"].all()
     assert "RMS log error" in capfd.readouterr().err
 
 
 def test_a_value_with_no_logarithm_is_counted():
-    stored, _ = stored_results("synthetic_published")
+    stored, _ = stored_results("03_synthetic/published")
     stored.loc[:2, "median"] = [-1, 0, np.nan]
     assert against_paper(stored).loc[0, ["points", "left out"]].tolist() == [117, 3]
 
 
 @pytest.mark.parametrize(("summary", "number"), [("median", 1), ("loss_trimmed_mean", 3)])
 def test_each_of_ten_panels_has_the_papers_curve_beside_ours(summary, number):
-    axes = gap_figure(stored_results("synthetic_published")[0], summary, "", paper=True).axes
+    axes = gap_figure(stored_results("03_synthetic/published")[0], summary, "", paper=True).axes
     for ax, (_, points) in zip(axes, hs.paper_figure(number).groupby(["d", "a"]), strict=True):
         ours, theirs = ax.lines[:2]
         assert list(ours.get_xdata()) == list(theirs.get_xdata())

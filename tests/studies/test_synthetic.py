@@ -6,15 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import hoeffding
-from project import ROOT
+from project import ROOT, stored_results
 from toys import here
 
 import heavystab as hs
-from heavystab.paper.training_sets import ExactGaps, SampledGaps, mean_losses, sample_here
-from heavystab.runs.output import caption, stored_results
+from heavystab.runs.output import caption
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store, key_of, spec_of
-from heavystab.runs.sweep import Sweep, Workers
-from heavystab.studies.synthetic import SyntheticStudy
+from heavystab.runs.sweep import Sweep
+from heavystab.studies.synthetic.study import SyntheticStudy
+from heavystab.studies.synthetic.training_sets import (
+    ExactGaps,
+    SampledGaps,
+    mean_losses,
+    sample_here,
+)
 
 SMALL = SyntheticStudy(
     dims=(6,),
@@ -85,7 +91,7 @@ def test_workers_order_and_a_grown_grid_change_no_bit(tmp_path, loss):
     first = small.results(here(tmp_path / "a"))
     alphas = tuple(np.linspace(1.31, 1.99, 23).tolist())
     grown = small.replace(dims=(3, 100), ranges=(5, 2, 1), alphas=(2, *alphas, 1.3))
-    second = grown.results(Sweep(Store(tmp_path / "b"), Workers(2)))
+    second = grown.results(Sweep(Store(tmp_path / "b"), Processes(2)))
     pd.testing.assert_frame_equal(first, first[["d", "a", "alpha"]].merge(second), check_exact=True)
 
 
@@ -129,7 +135,7 @@ def test_the_sampler_has_the_law_of_the_loop_that_it_is_timed_against(alpha, eta
 
 @pytest.mark.slow
 def test_a_cell_of_the_stored_results_is_reproduced(tmp_path):
-    stored, made = stored_results("synthetic_paper")
+    stored, made = stored_results("03_synthetic/paper")
     assert caption(made).startswith("The paper's stated settings")
     assert made["runs"] == {"converged": 80 * 500, "diverged": 0, "missing": 0}
     fresh = SyntheticStudy(preset="paper", dims=(100,), ranges=(8,), alphas=(1.5,)).results(
@@ -140,11 +146,11 @@ def test_a_cell_of_the_stored_results_is_reproduced(tmp_path):
 
 
 def test_the_closed_form_of_the_median_is_given_for_the_squared_loss_alone():
-    squared, _ = stored_results("synthetic_published")
+    squared, _ = stored_results("03_synthetic/published")
     inside = squared["limit_median"].between(squared["median_low"], squared["median_high"])
     assert inside.mean() > 0.5
     assert np.abs(np.log(squared["limit_median"] / squared["pooled_median"])).max() < 0.3
-    assert stored_results("synthetic_published_power")[0]["limit_median"].isna().all()
+    assert stored_results("03_synthetic/published_power")[0]["limit_median"].isna().all()
     half = SyntheticStudy(loss="squared").limit_median(100, 1, 1.2)
     assert SyntheticStudy(p=2).limit_median(100, 1, 1.2) == pytest.approx(2 * half)
     assert np.isnan(SyntheticStudy(loss="squared").limit_median(100, 20, 1.2))

@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from project import stored_results
 from scipy import integrate
 
 import heavystab as hs
-from heavystab.runs.output import stored_results
 
 SGD = hs.HeavyTailedSGD
 
@@ -66,7 +66,7 @@ def test_a_short_time_loses_no_digits():
 
 
 def test_the_limit_is_within_one_percent_of_the_stored_exact_means():
-    stored, _ = stored_results("synthetic_paper")
+    stored, _ = stored_results("03_synthetic/paper")
     limits = [
         hs.limit_gap(SGD(row.alpha, 0.1, 0.1, 3000), row.d, 1000, row.a**2 / 12)
         for row in stored.itertuples()

@@ -1,4 +1,4 @@
-"""Checks of Appendix H, in mpmath, and of Appendix I: the tail-index estimator and Table 1."""
+"""Checks of Appendix H, in mpmath, and of Appendix I: the tail-index estimator."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,8 @@ from typing import Any
 
 import mpmath as mp
 
-from heavystab.nets.architectures import MODELS
-from heavystab.nets.sources import NAMED
 from heavystab.paper import printed
 from heavystab.paper.evidence import Claim, Evidence, at_most, equal
-from heavystab.paper.figure2 import weight_count
 from heavystab.tails.mohammadi import inverse_index
 from heavystab.theory.stable import sample_stable
 
@@ -106,14 +103,6 @@ def theorem_22() -> Iterator[Evidence]:
         yield equal(f"α = {alpha}, d = {dim}, K₁ = {block}", estimate, 1 / alpha, within=5 * error)
 
 
-def table_1() -> Iterator[Evidence]:
-    """Count the weights of the networks that we train, at full width."""
-    for dataset, printed_counts in printed.TABLE_1.items():
-        for model, printed_count in zip(MODELS, printed_counts, strict=True):
-            case = f"{model.upper()} on {NAMED[dataset][0]}"
-            yield equal(case, weight_count(dataset, model), printed_count, within=0)
-
-
 CLAIMS = [
     Claim(
         "Lemma 19",
@@ -143,12 +132,5 @@ CLAIMS = [
         subject="The tail-index estimator",
         chapter="appendix_i_tail_index",
         check=theorem_22,
-    ),
-    Claim(
-        "Table 1",
-        page=50,
-        subject="Sizes of the networks",
-        chapter="04_nets",
-        check=table_1,
     ),
 ]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ from heavystab import _student
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.paper.points import paper_figure
-from heavystab.runs.output import stored_results
 
 FEWEST_RUNS = 6  # two in each third, so that it has a spread
 CLEAREST = "CIFAR-10, FCN4"  # the panel whose peak stands out most
+FULL_SIZE = Path(__file__).parent / "full_size"  # our runs, each table beside its manifest
 _AXES = ["alpha_hat", "test_accuracy"]
 
 
@@ -134,22 +135,15 @@ def paper_panels() -> dict[str, pd.DataFrame]:
 
 
 def full_size() -> dict[str, pd.DataFrame]:
-    """Return our stored runs at the paper's size, by title. They are among the book's sources."""
+    """Return our runs at the paper's size, by title."""
+    return stored_panels(FULL_SIZE)
+
+
+def stored_panels(folder: Path) -> dict[str, pd.DataFrame]:
+    """Return the runs in a folder's files ``DATASET_MODEL*.csv``, by title."""
     panels = {}
     for dataset, model in product(NAMED, MODELS):
-        name = f"nets_full_{dataset}_{model}"
-        both_seeds = [stored_results(name), stored_results(f"{name}_seed1")]
-        tables = [stored[0] for stored in both_seeds if stored]
+        tables = [pd.read_csv(path) for path in sorted(folder.glob(f"{dataset}_{model}*.csv"))]
         if tables:
             panels[title(dataset, model)] = pd.concat(tables, ignore_index=True)
-    return panels
-
-
-def stored_panels() -> dict[str, pd.DataFrame]:
-    """Return the results of each stored reduced panel, by title."""
-    panels = {}
-    for dataset, model in product(NAMED, MODELS):
-        stored = stored_results(f"nets_{dataset}_{model}")
-        if stored:
-            panels[title(dataset, model)] = stored[0]
     return panels

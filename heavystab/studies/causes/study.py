@@ -1,7 +1,7 @@
 """The study of ``10_causes``: vary α alone, at equal noise scale and at equal training loss."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, Literal
 
@@ -11,15 +11,25 @@ import pandas as pd
 from heavystab import _checks
 from heavystab.nets.data import Images
 from heavystab.nets.sources import small_mnist
-from heavystab.runs.settings import Choice, Number, Positive, Several, TailIndex, Whole, setting
-from heavystab.runs.study import ParallelStudy, Tables
+from heavystab.runs.settings import (
+    Choice,
+    Number,
+    Positive,
+    Several,
+    TailIndex,
+    Whole,
+    by_preset,
+    setting,
+)
+from heavystab.runs.study import ParallelStudy, Report
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.cause_run import TEST_ROWS, CauseRun, Rows
+from heavystab.studies.causes.run import TEST_ROWS, CauseRun, Rows
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {"alphas": (1.4,), "splits": 3, "repeats": 32},
     "laptop": {"alphas": (1.2, 1.4, 1.6, 1.8), "splits": 48, "repeats": 128},
 }
+_preset = partial(by_preset, PRESETS)
 
 
 class CauseStudy(ParallelStudy):
@@ -32,11 +42,15 @@ class CauseStudy(ParallelStudy):
     preset: Choice[Literal["quick", "laptop"]] = setting(
         "quick", "the size of the study: quick or laptop"
     )
-    alphas: Several[TailIndex] = setting(None, "the tail indices to compare with α = 2")
-    splits: Whole = setting(
-        None, "how many training sets to draw, counting up from seed", ge=2, le=10**4
+    alphas: Several[TailIndex] = setting(
+        _preset("alphas"), "the tail indices to compare with α = 2"
     )
-    repeats: Whole = setting(None, "pairs of twins on each training set", ge=2, le=10**4)
+    splits: Whole = setting(
+        _preset("splits"), "how many training sets to draw, counting up from seed", ge=2, le=10**4
+    )
+    repeats: Whole = setting(
+        _preset("repeats"), "pairs of twins on each training set", ge=2, le=10**4
+    )
     seed: Whole = setting(0, "the seed of every random draw", ge=0)
     scale: Positive = setting(0.25, "the scale of the noise, before any calibration")
     n: Whole = setting(100, "images in a training set", ge=2, le=4000)
@@ -46,15 +60,14 @@ class CauseStudy(ParallelStudy):
     # A few images give a singular Hessian, in whose rounding a smaller ridge is lost.
     ridge: Number = setting(0.02, "the weight decay", ge=1e-12)
 
-    def preset_values(self) -> dict[str, Any]:
-        return PRESETS[self.preset]
-
     def check(self) -> None:
         if self.lr * self.ridge >= 1:
             _checks.refuse("lr × ridge", self.lr * self.ridge, "below 1, for the weights to decay")
         size = self.repeats * self.width * (51 * self.steps + self.n + TEST_ROWS)
         held = "the count of kicks and hidden units that a worker holds"
         _checks.at_most(held, size, 2 * 10**8, "Lower repeats, width or steps, and raise splits")
+        runs = self.splits * len(self.alphas)
+        _checks.at_most("splits × the number of alphas", runs, 100_000, "Use fewer of them")
         super().check()
 
     def folder_name(self) -> str:
@@ -102,7 +115,7 @@ class CauseStudy(ParallelStudy):
         without_noise = [replace(run, scale=0.0) for run in runs if run.alpha == 2]
         return at_median + without_noise
 
-    def tables(self, sweep: Sweep) -> Tables:
+    def run(self, sweep: Sweep) -> Report:
         """Keep the controls apart, so that an average over ``results`` never mixes them in."""
         runs = self.runs() + self.controls()
         results = []
@@ -115,21 +128,20 @@ class CauseStudy(ParallelStudy):
             else:
                 results.append(_row(run, "scale", result["scale"]))
                 results.append(_row(run, "loss", result["loss"]))
-        return {"results": _table(results), "controls": _table(controls)}
-
-    def verdict(self, tables: Tables) -> str:
-        unmatched = tables["controls"]["scale"].isna().sum()
-        if not unmatched:
-            return "Every run was matched to the Gaussian's training loss."
-        return (
-            f"In {unmatched} runs no scale gave the Gaussian's median training loss, so their rows "
-            "of controls.csv are empty. Raise repeats, or choose a scale that moves the loss more."
-        )
-
-    def describe(self, tables: Tables) -> dict[str, Any]:
+        tables = {"results": _table(results), "controls": _table(controls)}
         data = f"{self.n:,} training and {TEST_ROWS:,} test images of MNIST, pooled to 7×7"
-        finished = len(self.runs()) + len(self.controls())
-        return {"departures": {}, "data": data, "runs": {"finished": finished}}
+        details = {"departures": {}, "data": data, "runs": {"finished": len(runs)}}
+        return Report(tables, verdict=_verdict(tables["controls"]), details=details)
+
+
+def _verdict(controls: pd.DataFrame) -> str:
+    unmatched = controls["scale"].isna().sum()
+    if not unmatched:
+        return "Every run was matched to the Gaussian's training loss."
+    return (
+        f"In {unmatched} runs no scale gave the Gaussian's median training loss, so their rows "
+        "of controls.csv are empty. Raise repeats, or choose a scale that moves the loss more."
+    )
 
 
 def _row(run: CauseRun, equal: str, columns: dict[str, float]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from heavystab.paper.figure2 import CLEAREST, line, paper_panels, points, span
-from heavystab.studies.network_trends import FEWEST_SEEDS, STATUSES, summary
+from heavystab.studies.networks.figure2 import CLEAREST, line, paper_panels, points, span
+from heavystab.studies.networks.trends import FEWEST_SEEDS, STATUSES, summary
 from heavystab.style import figure
 
 _ALPHA = r"estimated tail index $\hat\alpha$ (heavier to the left)"
@@ -178,31 +178,31 @@ def dead_units_figure(changes: pd.DataFrame, full_size: pd.DataFrame) -> Figure:
     return fig
 
 
-def _overlay(ax: Axes, x: str, results: pd.DataFrame, title: str) -> None:
+def _overlay(ax: Axes, x: str, results: pd.DataFrame, paper: pd.DataFrame) -> None:
     """Plot the accuracy of our runs over that of the paper's panel, against one column."""
-    paper = paper_panels()[title]
     runs = points(results)
     ax.plot(paper[x], paper["test_accuracy"], "o", color="0.55", mfc="none", label="the paper")
     ax.plot(runs[x], runs["test_accuracy"], "D", color="C1", label="ours")
     ax.locator_params(nbins=6, steps=_ROUND_STEPS)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    ax.set(title=title, ylabel="test accuracy")
+    ax.set_ylabel("test accuracy")
 
 
 def comparison_figure(ours: dict[str, pd.DataFrame]) -> Figure:
     """Lay our full-size runs over the paper's. The last panel plots CIFAR-10 against η/b."""
     fig, axes = figure(2, len(ours) // 2 + 1, height=3, squeeze=False)
+    paper = paper_panels()
     for ax, (title, results) in zip(axes.flat, ours.items(), strict=False):
-        _overlay(ax, "alpha_hat", results, title)
-        ax.set_xlabel(_ALPHA)
+        _overlay(ax, "alpha_hat", results, paper[title])
+        ax.set(title=title, xlabel=_ALPHA)
     for spare in axes.flat[len(ours) : -1]:
         spare.remove()
 
     last = axes[-1, -1]
-    _overlay(last, "lr_over_b", ours[CLEAREST], CLEAREST)
+    _overlay(last, "lr_over_b", ours[CLEAREST], paper[CLEAREST])
     last.set(title=f"{CLEAREST}, with fitted lines", xlabel="η / b")
     ends = span(ours[CLEAREST])
-    for runs, colour in ((paper_panels()[CLEAREST], "0.55"), (ours[CLEAREST], "C1")):
+    for runs, colour in ((paper[CLEAREST], "0.55"), (ours[CLEAREST], "C1")):
         fitted = line(runs, *ends)
         last.plot(ends, [fitted.start, fitted.end], color=colour, linewidth=1.2)
     fig.legend(*last.get_legend_handles_labels(), loc="outside lower left", ncols=2)

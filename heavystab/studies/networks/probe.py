@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from heavystab.runs.processes import Processes
 from heavystab.runs.store import Result
 from heavystab.runs.sweep import Sweep, Workers, Workplace
-from heavystab.studies.network_run import NetworkRun
+from heavystab.studies.networks.run import NetworkRun
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Probe:
 
     def ask(self, workers: Workers) -> Device:
         """Run where the training will."""
-        if workers.scheduler is not None:
+        if not isinstance(workers, Processes):
             ((_, result),) = workers.do([self])
             return replace(Device(**result), cards=())  # each machine may have other cards
 

@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from project import stored_results
 from scipy import stats
 
 import heavystab as hs
-from heavystab.paper import figure2
-from heavystab.runs.output import stored_results
-from heavystab.studies import network_presets as presets
-from heavystab.studies.network_plots import run_figure
+from heavystab.studies.networks import figure2, presets
+from heavystab.studies.networks.plots import run_figure
 
 
 def panel(percents, alphas=None):
@@ -102,7 +101,7 @@ def test_a_users_figure_has_the_runs_the_seeds_intervals_and_the_papers_panel(ti
 
 @pytest.mark.parametrize("name", ["mnist_fcn4", "mnist_fcn4_seed1", "mnist_fcn6", "cifar10_fcn4"])
 def test_each_full_size_table_is_whole_and_departs_only_as_the_chapter_says(name):
-    results, manifest = stored_results(f"nets_full_{name}")
+    results, manifest = stored_results(name, figure2.FULL_SIZE)
     departures = manifest["departures"]
     assert (departures.pop("batch_sizes"), departures.pop("skip_below")) == ([50], 1e-5)
     if name == "cifar10_fcn4":  # images from a file are always listed, even if they are all there

@@ -23,10 +23,10 @@ from heavystab.runs.settings import (
     Whole,
     setting,
 )
-from heavystab.runs.study import Study, Tables
+from heavystab.runs.study import Report, Study
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data_comparison import comparison, comparison_figure, recommendation
-from heavystab.studies.own_data_split import MOST_FEATURES, Split, measure, measure_ridges
+from heavystab.studies.own_data.comparison import comparison, comparison_figure, recommendation
+from heavystab.studies.own_data.split import MOST_FEATURES, Split, measure, measure_ridges
 from heavystab.style import figure
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stable import alphas_above
@@ -92,7 +92,6 @@ class OwnDataStudy(Study):
     seed: Whole = setting(0, "the seed that chooses the held-out rows", ge=0)
 
     def check(self) -> None:
-        super().check()
         if self.data is None:
             for name in ("target", "drop"):
                 if getattr(self, name) is not None:
@@ -168,7 +167,7 @@ class OwnDataStudy(Study):
         power_of_ten = 10.0 ** round(math.log10(mean_eigenvalue))
         return [float(f"{ridge * power_of_ten:.1g}") for ridge in _RIDGES]
 
-    def tables(self, sweep: Sweep) -> Tables:
+    def run(self, sweep: Sweep) -> Report:
         """Study each split. One after the first that has no law is left out, with a note."""
         algorithms = [self.algorithm(alpha) for alpha in self.tail_indices]
         first = self.split(1)
@@ -216,20 +215,19 @@ class OwnDataStudy(Study):
         too_large = ", ".join(f"{r:g}" for r in ridges if r not in contenders["ridge"].array)
         if too_large:
             notes.append(f"Left out each added ridge at which eta diverges: {too_large}")
-        results.attrs["notes"] = notes
-        results.attrs["recommendation"] = recommendation(contenders, self.noise)
         listed = splits["noise"].isin(self.noise * _IN_SPLITS_CSV)
-        return {
+        tables = {
             "results": results,
             "comparison": comparison(contenders),
             "rows": rows,
             "splits": splits[listed].drop(columns="bound").reset_index(drop=True),
         }
+        details = {"data": self.what_was_read(), "notes": [*self.table.notes, *notes]}
+        return Report(
+            tables, self._figures(tables), recommendation(contenders, self.noise), details
+        )
 
-    def verdict(self, tables: Tables) -> str:
-        return tables["results"].attrs["recommendation"]
-
-    def figures(self, tables: Tables) -> dict[str, Figure]:
+    def _figures(self, tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
         """Draw the comparison, and each measure against α beside the fit without noise."""
         splits = tables["splits"]
         fig, axes = figure(3, height=3)
@@ -246,10 +244,6 @@ class OwnDataStudy(Study):
         axes[0].set_ylabel("stability (lower is more stable)")
         fig.legend(*ax.get_legend_handles_labels(), loc="outside lower left", ncols=2)
         return {"comparison": comparison_figure(tables["comparison"], self.noise), "stability": fig}
-
-    def describe(self, tables: Tables) -> dict[str, Any]:
-        notes = [*self.table.notes, *tables["results"].attrs["notes"]]
-        return {"data": self.what_was_read(), "notes": notes}
 
     def what_was_read(self) -> str:
         """Give the table's size and its target."""

@@ -4,26 +4,27 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product, zip_longest
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from heavystab import _checks
 from heavystab._checks import Array
 from heavystab.paper.figure1 import STATED, against_paper
-from heavystab.paper.summaries import summarise
-from heavystab.paper.training_sets import Cell, ExactGaps, SampledGaps, as_power
 from heavystab.runs.output import caption
-from heavystab.runs.settings import Choice, Number, Several, Whole, setting
+from heavystab.runs.settings import Choice, Number, Several, Whole, by_preset, setting
 from heavystab.runs.store import Result, digest, spec_of
-from heavystab.runs.study import ParallelStudy, Tables
+from heavystab.runs.study import ParallelStudy, Report
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.synthetic_map import best_tails, map_figure
-from heavystab.studies.synthetic_plots import gap_figure
+from heavystab.studies.synthetic.best_alpha import best_tails, map_figure
+from heavystab.studies.synthetic.plots import gap_figure
+from heavystab.studies.synthetic.summaries import summarise
+from heavystab.studies.synthetic.training_sets import Cell, ExactGaps, SampledGaps, as_power
 from heavystab.theory.expected_gap import greatest_eigenvalue, limit_gap, limit_gap_quantile
 from heavystab.theory.sgd import HeavyTailedSGD
 
@@ -48,6 +49,7 @@ PRESETS = {
     "paper": _PAPER,
     "published": _PAPER | _PUBLISHED,
 }
+_preset = partial(by_preset, PRESETS)
 
 Dimension = Annotated[Whole, Field(ge=1, le=4000)]
 Range = Annotated[Number, Field(ge=1e-6, le=1e6)]
@@ -64,42 +66,60 @@ class SyntheticStudy(ParallelStudy):
     preset: Choice[Literal["quick", "laptop", "paper", "published"]] = setting(
         "quick", "the size of the study: quick, laptop, paper or published"
     )
-    dims: Several[Dimension] = setting(None, "the dimensions d, each up to 4,000")
-    ranges: Several[Range] = setting(None, "the ranges a of the data, from 1e-6 to 1e6")
-    alphas: Several[Alpha] = setting(None, "the tail indices, from 0.1 to 2")
-    eta: Number = setting(None, "the step size, from 1e-12 to 1e12", ge=1e-12, le=1e12)
-    steps: Whole = setting(None, "how many steps SGD takes, up to 1e12", ge=1, le=10**12)
-    noise: Number = setting(
-        None, "the scale s of the noise, with Σ = sI, from 1e-12 to 1e12", ge=1e-12, le=1e12
+    dims: Several[Dimension] = setting(_preset("dims"), "the dimensions d, each up to 4,000")
+    ranges: Several[Range] = setting(
+        _preset("ranges"), "the ranges a of the data, from 1e-6 to 1e6"
     )
-    p: Number = setting(None, "the power p in the power loss, from 0.01 to 10", ge=0.01, le=10)
-    population: Whole = setting(None, "rows in the population, up to 1e8", ge=1, le=10**8)
-    n: Whole = setting(None, "rows in a training set, up to 1e7", ge=1, le=10**7)
+    alphas: Several[Alpha] = setting(_preset("alphas"), "the tail indices, from 0.1 to 2")
+    eta: Number = setting(_preset("eta"), "the step size, from 1e-12 to 1e12", ge=1e-12, le=1e12)
+    steps: Whole = setting(
+        _preset("steps"), "how many steps SGD takes, up to 1e12", ge=1, le=10**12
+    )
+    noise: Number = setting(
+        _preset("noise"),
+        "the scale s of the noise, with Σ = sI, from 1e-12 to 1e12",
+        ge=1e-12,
+        le=1e12,
+    )
+    p: Number = setting(
+        _preset("p"), "the power p in the power loss, from 0.01 to 10", ge=0.01, le=10
+    )
+    population: Whole = setting(
+        _preset("population"), "rows in the population, up to 1e8", ge=1, le=10**8
+    )
+    n: Whole = setting(_preset("n"), "rows in a training set, up to 1e7", ge=1, le=10**7)
     repeats: Whole = setting(
-        None, "how many training sets give the quartiles, up to 1e5", ge=1, le=10**5
+        _preset("repeats"), "how many training sets give the quartiles, up to 1e5", ge=1, le=10**5
     )
     mean_repeats: Whole = setting(
-        None, "how many training sets give the trimmed means, up to 1e5", ge=1, le=10**5
+        _preset("mean_repeats"),
+        "how many training sets give the trimmed means, up to 1e5",
+        ge=1,
+        le=10**5,
     )
     exact_sets: Whole = setting(
-        None, "how many training sets give the exact mean; 0 leaves it out", ge=0, le=10**5
+        _preset("exact_sets"),
+        "how many training sets give the exact mean; 0 leaves it out",
+        ge=0,
+        le=10**5,
     )
     test_points: Whole = setting(
-        None,
+        _preset("test_points"),
         "how many population rows serve as test points for the exact mean, up to 1e7",
         ge=1,
         le=10**7,
     )
     seed: Whole = setting(0, "the seed of every random draw", ge=0)
     loss: Choice[Literal["power", "squared"]] = setting(
-        None, "the loss: power for abs(θ·x)^p, or squared for ½(θ·x)²"
+        _preset("loss"), "the loss: power for abs(θ·x)^p, or squared for ½(θ·x)²"
     )
 
-    def preset_values(self) -> dict[str, Any]:
-        values = dict(PRESETS[self.preset])
-        if self.repeats is not None:
-            values["mean_repeats"] = self.repeats
-        return values
+    @model_validator(mode="before")
+    @classmethod
+    def _mean_repeats_follow_repeats(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "repeats" in given:
+            return {"mean_repeats": given["repeats"]} | given
+        return given
 
     def check(self) -> None:
         if self.loss == "squared" and self.given().get("p", 2) != 2:
@@ -192,15 +212,18 @@ class SyntheticStudy(ParallelStudy):
         _, p = as_power(self.loss, self.p)
         return best_tails(self.limit_mean, self.dims[0], p)
 
-    def tables(self, sweep: Sweep) -> Tables:
+    def run(self, sweep: Sweep) -> Report:
+        results = self.results(sweep)
         with_a_v = self.replace(dims=self.dims[0], ranges=80, eta=0.001, mean_repeats=self.repeats)
-        return {
-            "results": self.results(sweep),
+        tables = {
+            "results": results,
             "best_alpha": self.best_alpha(),
             "v_shape": with_a_v.results(sweep),
         }
+        details = self._details(results)
+        return Report(tables, self._figures(tables), self._verdict(results, details), details)
 
-    def figures(self, tables: Tables) -> dict[str, Figure]:
+    def _figures(self, tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
         results = tables["results"]
         title = f"This run, with the loss {self.formula}"
         beside_paper = self.preset == "published"
@@ -222,9 +245,8 @@ class SyntheticStudy(ParallelStudy):
             "v_shape": gap_figure(tables["v_shape"], "median", f"{title}, at η = 0.001"),
         }
 
-    def describe(self, tables: Tables) -> dict[str, Any]:
-        """A run is one draw of the last iterate."""
-        results = tables["results"]
+    def _details(self, results: pd.DataFrame) -> dict[str, Any]:
+        """Say what the results rest on. A run is one draw of the last iterate."""
         planned = len(self.dims) * len(self.cells) * max(self.repeats, self.mean_repeats)
         done = int(results[["repeats", "mean_repeats"]].max(axis=1).sum())
         diverged = int(results["diverged"].sum())
@@ -235,11 +257,9 @@ class SyntheticStudy(ParallelStudy):
             "runs": {"converged": done - diverged, "diverged": diverged, "missing": planned - done},
         }
 
-    def verdict(self, tables: Tables) -> str:
+    def _verdict(self, results: pd.DataFrame, details: dict[str, Any]) -> str:
         """Say what the results rest on, and which of them are missing or cannot be trusted."""
-        results = tables["results"]
-        lines = [f"Preset {self.preset}, with the loss {self.formula}."]
-        lines.append(caption(self.describe(tables)))
+        lines = [f"Preset {self.preset}, with the loss {self.formula}.", caption(details)]
         unreliable = results["trimmed_mean_unreliable"].sum()
         if unreliable:
             lines.append(

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from matplotlib.figure import Figure
 from pydantic import Field, field_validator
 
 from heavystab import _checks
 from heavystab.nets import sources
 from heavystab.nets.architectures import MODELS
 from heavystab.nets.data import Images
-from heavystab.paper import figure2
 from heavystab.progress import tell, watched
 from heavystab.readers.files import existing
+from heavystab.runs.processes import Processes
 from heavystab.runs.settings import (
     Choice,
     Folder,
@@ -29,13 +28,12 @@ from heavystab.runs.settings import (
     setting,
     suggestion,
 )
-from heavystab.runs.study import ParallelStudy, Tables
+from heavystab.runs.study import ParallelStudy, Report
 from heavystab.runs.sweep import Sweep
-from heavystab.studies import network_presets as presets
-from heavystab.studies import network_trends
-from heavystab.studies.network_plots import run_figure
-from heavystab.studies.network_probe import Probe, forecast
-from heavystab.studies.network_run import NetworkRun, Shared
+from heavystab.studies.networks import figure2, presets, trends
+from heavystab.studies.networks.plots import run_figure
+from heavystab.studies.networks.probe import Device, Probe, forecast
+from heavystab.studies.networks.run import NetworkRun, Shared
 
 _SETTINGS = ["dataset", "model", "width", "lr", "batch_size", "seed", "device"]
 _SCORES = [
@@ -52,12 +50,29 @@ _SCORES = [
     "alpha_initial",
     "dead_share",
 ]
+_ALIKE_IN_EVERY_RUN = [
+    "model",
+    "width",
+    "target_nll",
+    "target_accuracy",
+    "max_steps",
+    "average_steps",
+    "device",
+    "save_weights",
+    "skip_below",
+    "paired",
+]
+_MOST_RUNS = 100_000
 
 BatchSize = Annotated[Whole, Field(ge=1, le=65_536)]
 
 
 class NetworkStudy(ParallelStudy):
-    """A grid of learning rates, batch sizes and seeds. Building one loads its images."""
+    """A grid of learning rates, batch sizes and seeds.
+
+    The preset can depend on the user's images, so a field that is left to it stays None, and
+    ``values`` has the value that is used.
+    """
 
     notebook = "04_nets"
     table_names = ("results", "summary")
@@ -74,25 +89,31 @@ class NetworkStudy(ParallelStudy):
     model: Choice[Literal["fcn4", "fcn6", "cnn"]] = setting(
         "fcn4", "the network: fcn4, fcn6 or cnn"
     )
-    width: Whole = setting(
+    width: Whole | None = setting(
         None, "units in a hidden layer; a CNN's channels scale by width/2048", ge=4, le=16_384
     )
-    lrs: Several[Positive] = setting(None, "the learning rates, such as 0.1,0.2")
-    batch_sizes: Several[BatchSize] = setting(None, "the batch sizes, each tried with every rate")
+    lrs: Several[Positive] | None = setting(None, "the learning rates, such as 0.1,0.2")
+    batch_sizes: Several[BatchSize] | None = setting(
+        None, "the batch sizes, each tried with every rate"
+    )
     seed: Whole = setting(0, "the seed of every random draw", ge=0)
-    repeats: Whole = setting(None, "how many seeds to run, counting up from seed", ge=1, le=1000)
-    paired: bool = setting(
+    repeats: Whole | None = setting(
+        None, "how many seeds to run, counting up from seed", ge=1, le=1000
+    )
+    paired: bool | None = setting(
         None, "whether all rates of one seed share their first weights and batches"
     )
-    train_images: Whole = setting(
+    train_images: Whole | None = setting(
         None, "the most images to train on, sampled within each class", ge=2
     )
-    target_nll: Positive = setting(None, "the training loss below which a network has converged")
-    target_accuracy: Share = setting(
+    target_nll: Positive | None = setting(
+        None, "the training loss below which a network has converged"
+    )
+    target_accuracy: Share | None = setting(
         None, "the training accuracy, from 0 to 1, that convergence also needs"
     )
-    max_steps: Whole = setting(None, "the step at which a run gives up", ge=1, le=10**9)
-    average_steps: Whole = setting(
+    max_steps: Whole | None = setting(None, "the step at which a run gives up", ge=1, le=10**9)
+    average_steps: Whole | None = setting(
         None, "how many further steps to take and average, after convergence", ge=1, le=10**7
     )
     device: Choice[Literal["auto", "cpu", "cuda", "mps"]] = setting(
@@ -133,73 +154,76 @@ class NetworkStudy(ParallelStudy):
         with redirect_stderr(watched()):  # where a download shows its progress
             return sources.load(self.dataset, self.data_dir)
 
-    @cached_property
-    def images(self) -> Images:
-        """The images to train and to test on."""
-        size = self.train_images or len(self.all_images.x_train)
-        if self.paired and self._uses_small_mnist:
-            return self.all_images.resplit(size)
-        return self.all_images.sample(size)
-
     @property
     def family(self) -> str:
-        """The paper's data set that these images are most like, whose presets they get."""
+        """The paper's data set whose presets apply. A user's images get those of the most alike."""
+        if isinstance(self.dataset, str):
+            return self.dataset
         if self.all_images.classes > 30:
             return "cifar100"
         return "mnist" if len(self.all_images.mean) == 1 else "cifar10"
 
-    def preset_values(self) -> dict[str, Any]:
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """The value of every parameter, from the preset wherever the user gave none."""
         own_images = isinstance(self.dataset, Path)
-        return presets.settings(self.preset, self.family, self.model, own_images)
+        preset = presets.settings(self.preset, self.family, self.model, own_images)
+        return super().values | preset | self.given()
 
-    def check(self) -> None:
-        super().check()
-        count = len(self.images.x_train)
-        if max(self.batch_sizes) > count:
-            allowed = f"at most the number of training images, {count}"
-            _checks.refuse("batch_sizes", max(self.batch_sizes), allowed)
+    @cached_property
+    def images(self) -> Images:
+        """The images to train and to test on."""
+        self._require_feasible()  # before a download, which can take minutes
+        size = self.values["train_images"] or len(self.all_images.x_train)
+        if self.values["paired"] and self._uses_small_mnist:
+            images = self.all_images.resplit(size)
+        else:
+            images = self.all_images.sample(size)
+        largest_batch = max(self.values["batch_sizes"])
+        if largest_batch > len(images.x_train):
+            allowed = f"at most the number of training images, {len(images.x_train)}"
+            _checks.refuse("batch_sizes", largest_batch, allowed)
+        return images
+
+    def _require_feasible(self) -> None:
+        """Refuse a sweep that is too large, or a device that this machine lacks."""
+        rates = sum(len(self.rates(size)) for size in self.values["batch_sizes"])
+        runs = self.values["repeats"] * rates
+        _checks.at_most("repeats × rates × batch sizes", runs, _MOST_RUNS, "Use fewer of them")
         if self.device in ("cuda", "mps") and self.scheduler is None:
             from heavystab.nets import devices
 
-            devices.available(self.device)  # which refuses one that is not there
+            devices.available(self.device)
 
     def folder_name(self) -> str:
-        return f"{self.all_images.name}-{self.model}-{self.preset}"
+        return f"{Path(self.dataset).stem}-{self.model}-{self.preset}"
 
     def rates(self, batch_size: int) -> tuple[float, ...]:
         """Return ``lrs``. The ``paper`` preset has none, because it fixes η/b instead."""
-        if self.lrs:
-            return self.lrs
+        if self.values["lrs"]:
+            return self.values["lrs"]
         ratios = presets.paper_ratios(self.family, self.model)
         return tuple(float(f"{batch_size * ratio:.6g}") for ratio in ratios)
 
     def runs(self) -> list[NetworkRun]:
         """Return a run for each seed, batch size and rate."""
-        seeds = range(self.seed, self.seed + self.repeats)
+        alike = {name: self.values[name] for name in _ALIKE_IN_EVERY_RUN}
+        data = self.images.digest
+        seeds = range(self.seed, self.seed + self.values["repeats"])
         return [
-            NetworkRun(
-                data=self.images.digest,
-                model=self.model,
-                width=self.width,
-                lr=lr,
-                batch_size=batch_size,
-                seed=seed,
-                target_nll=self.target_nll,
-                target_accuracy=self.target_accuracy,
-                max_steps=self.max_steps,
-                average_steps=self.average_steps,
-                device=self.device,
-                save_weights=self.save_weights,
-                skip_below=self.skip_below,
-                paired=self.paired,
-            )
-            for seed, batch_size in product(seeds, self.batch_sizes)
+            NetworkRun(data=data, lr=lr, batch_size=batch_size, seed=seed, **alike)
+            for seed, batch_size in product(seeds, self.values["batch_sizes"])
             for lr in self.rates(batch_size)
         ]
 
-    def results(self, sweep: Sweep, cards: tuple[int, ...] = ()) -> pd.DataFrame:
-        """Train, and return a row for each network."""
+    def results(self, sweep: Sweep, device: Device | None = None) -> pd.DataFrame:
+        """Train, and return a row for each network. ``device`` is what a probe has found."""
         runs = self.runs()
+        cards: tuple[int, ...] = ()
+        if device:
+            runs = [replace(run, device=device.kind) for run in runs]
+            cards = device.cards
+            tell(forecast(runs, len(self.images.x_train), device, sweep))
         results = sweep.results(runs, Shared(self.images, self.checkpoint_seconds, cards))
         rows = [
             {"dataset": self.images.name, **asdict(run), **result}
@@ -211,62 +235,54 @@ class NetworkStudy(ParallelStudy):
             columns.append("weights")
         return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(scores, float))
 
-    def tables(self, sweep: Sweep) -> Tables:
-        """Find the device, say how long the training may take, and then train."""
+    def run(self, sweep: Sweep) -> Report:
         probe = Probe(
             device=self.device,
             model=self.model,
-            width=self.width,
+            width=self.values["width"],
             shape=self.images.x_train.shape[1:],
             classes=self.images.classes,
-            batch_sizes=self.batch_sizes,
+            batch_sizes=self.values["batch_sizes"],
         )
-        found = probe.ask(sweep.workers)
-        if sweep.workers.count is None and found.cards:
-            sweep = replace(sweep, workers=replace(sweep.workers, count=len(found.cards)))
-        study = self.model_copy(update={"device": found.kind})
-        tell(forecast(study.runs(), len(self.images.x_train), found, sweep))
-        results = study.results(sweep, found.cards)
-        results.attrs["device"] = found.name
-        return {"results": results, "summary": network_trends.summary(results)}
+        device = probe.ask(sweep.workers)
+        if self.workers is None and device.cards:
+            sweep = replace(sweep, workers=Processes(len(device.cards)))
+        results = self.results(sweep, device)
 
-    def figures(self, tables: Tables) -> dict[str, Figure]:
         panel = figure2.title(self.dataset, self.model) if isinstance(self.dataset, str) else ""
-        return {"figure2": run_figure(tables["results"], self.heading(), panel)}
-
-    def verdict(self, tables: Tables) -> str:
-        return network_trends.verdict(tables["results"])
-
-    def describe(self, tables: Tables) -> dict[str, Any]:
-        results = tables["results"]
-        runs = {name: int(sum(results["status"] == name)) for name in network_trends.STATUSES}
-        runs["missing"] = len(self.runs()) - len(results)
-        return {
-            "device": results.attrs["device"],
-            "departures": self.departures(),
-            "data": self.images.description,
-            "test_images": len(self.images.x_test),
-            "runs": runs,
-        }
+        counts = {name: int(sum(results["status"] == name)) for name in trends.STATUSES}
+        return Report(
+            tables={"results": results, "summary": trends.summary(results)},
+            figures={"figure2": run_figure(results, self.heading(), panel)},
+            verdict=trends.verdict(results),
+            details={
+                "device": device.name,
+                "departures": self.departures(),
+                "data": self.images.description,
+                "test_images": len(self.images.x_test),
+                "runs": counts | {"missing": 0},  # a sweep returns every run, or raises
+            },
+        )
 
     def heading(self) -> str:
         """Say what is trained, and whether that is the paper's setting."""
         label = "Reduced setting" if self.departures() else "The paper's setting"
-        return f"{label}: {self.model.upper()} of width {self.width}, {self.images.description}"
+        network = f"{self.model.upper()} of width {self.values['width']}"
+        return f"{label}: {network}, {self.images.description}"
 
     def departures(self) -> dict[str, Any]:
         """Return the settings that differ from those that the paper gives."""
         departures = {
-            name: getattr(self, name)
+            name: self.values[name]
             for name, value in presets.stated(self.family).items()
-            if getattr(self, name) != value
+            if self.values[name] != value
         }
         count = len(self.images.x_train)
         if count != presets.TRAINING_IMAGES[self.family] or isinstance(self.dataset, Path):
             departures["images"] = count
         if self.skip_below:
             departures["skip_below"] = self.skip_below
-        if self.lrs:
-            ends = sorted({min(self.lrs), max(self.lrs)})
-            departures["lrs"] = " to ".join(f"{lr:g}" for lr in ends)
+        lrs = self.values["lrs"]
+        if lrs:
+            departures["lrs"] = " to ".join(f"{lr:g}" for lr in sorted({min(lrs), max(lrs)}))
         return departures

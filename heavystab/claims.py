@@ -21,26 +21,26 @@ def claims() -> list[Claim]:
         appendices_a_to_c,
         appendices_d_to_g,
         appendices_h_and_i,
-        figures,
         section_2,
     )
+    from heavystab.studies.networks import claims as networks
+    from heavystab.studies.synthetic import claims as synthetic
 
-    statements = [
+    found = [
         *section_2.CLAIMS,
         *appendices_a_to_c.CLAIMS,
         *appendices_d_to_g.CLAIMS,
         *appendices_h_and_i.CLAIMS,
+        *synthetic.CLAIMS,
+        *networks.CLAIMS,
     ]
-    statements.sort(key=lambda claim: claim.page)
-    return statements + figures.CLAIMS
+    return sorted(found, key=lambda claim: (claim.is_figure, claim.page))
 
 
 def _verdict(claim: Claim, of_check: list[Evidence], of_caveat: list[Evidence]) -> str:
     """Apply the rule that the book's errata state."""
-    if not of_check:
-        return "not yet checked"
     passed = [evidence.holds for evidence in of_check]
-    if claim.name.startswith("Figure"):
+    if claim.is_figure:
         if all(passed):
             return "reproduced"
         return "reproduced in part" if any(passed) else "not reproduced"
@@ -87,8 +87,8 @@ def ledger() -> "pd.DataFrame":
         ``claim`` is a name such as "Lemma 13", ``page`` its page in the published PDF, and
         ``subject`` what it is about. ``verdict`` is "holds", "holds, with a caveat", "false as
         printed", "reproduced", "reproduced in part" or "not reproduced", by the rule in the book's
-        errata. Figure 2 is judged from the results stored with the book, so without the book's
-        sources it is "not yet checked". ``chapter`` and ``section`` locate the discussion.
+        errata. Figure 2 is judged from full-size runs that are stored with the package.
+        ``chapter`` and ``section`` locate the discussion.
         ``checks`` and ``failures`` count comparisons, which can refute but never prove.
         ``counterexample``, ``exact`` and ``printed`` describe the first that failed.
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from heavystab.paper.summaries import quantile, summarise, trimmed_mean
+from heavystab.studies.synthetic.summaries import quantile, summarise, trimmed_mean
 
 
 @pytest.mark.parametrize("level", [0.25, 0.5, 0.75])

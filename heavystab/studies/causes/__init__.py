@@ -1,0 +1,1 @@
+"""Chapter 10: what changes when α alone does."""

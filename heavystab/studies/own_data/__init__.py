@@ -1,0 +1,1 @@
+"""Chapter 5: stability and generalisation on a user's table."""

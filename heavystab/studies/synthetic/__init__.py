@@ -1,0 +1,1 @@
+"""Chapter 3: the gap on uniform data (Figures 1 and 3)."""
