@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from heavystab.runs.output import manifest
+from heavystab.runs.manifest import manifest
 
 GROUPS = ("synthetic", "algorithms", "networks", "tails", "loop")
 

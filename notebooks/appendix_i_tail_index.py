@@ -28,7 +28,8 @@ from scipy import signal, stats
 import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.progress import progress
-from heavystab.runs.output import Output, command, manifest
+from heavystab.runs.manifest import command, input_hashes, manifest
+from heavystab.runs.output import Output
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep
 from heavystab.studies.networks.run import saved_weights
@@ -49,7 +50,8 @@ samples, repeats, seed, weights = parameters.values(globals())
 if weights is None:
     nb.require_full_install()
 output = Output(Path("runs", "appendix_i"), tables=["results"])
-output.check([weights])
+inputs = [weights] if weights else []
+output.check(inputs)
 rng = np.random.default_rng(seed)
 
 # %% [markdown]
@@ -278,7 +280,8 @@ else:
 # %% tags=["remove-cell"]
 values = {"samples": samples, "repeats": repeats, "seed": seed, "weights": weights}
 if networks:
-    output.write({"results": parts}, {}, manifest(command("appendix_i_tail_index", values)))
+    made = manifest(command("appendix_i_tail_index", values), inputs=input_hashes(inputs))
+    output.write({"results": parts}, {}, made)
 
 # %% [markdown]
 # The last layer has the lowest $\hat\alpha$. In the other layers $\hat\alpha$ is only a little

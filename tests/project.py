@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from heavystab.runs import output
+from heavystab.runs import manifest
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = ROOT / "notebooks"
@@ -28,7 +28,7 @@ Path(_HIDDEN.name, "rfc3987_syntax.py").write_text("raise ImportError\n")
 
 def stored_results(name, folder=ROOT / "book" / "results"):
     """Return a stored table and its manifest."""
-    return output.stored_results(folder / f"{name}.csv")
+    return manifest.stored_results(folder / f"{name}.csv")
 
 
 def environment(**extra):

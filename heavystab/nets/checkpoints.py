@@ -5,6 +5,7 @@ import time
 import warnings
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,12 @@ class Checkpoint:
 
     def save(self, state: dict[str, Any], arrays: list[np.ndarray]) -> None:
         """Replace the checkpoint atomically."""
-        with replacing(self.path) as scratch, scratch.open("wb") as stream:
+        # If another command has just finished the same run, it deletes this file as we write it.
+        with (
+            suppress(FileNotFoundError),
+            replacing(self.path) as scratch,
+            scratch.open("wb") as stream,
+        ):
             np.savez(stream, *arrays, state=json.dumps({"format": FORMAT, **state}))
         self._saved_at = time.monotonic()
 

@@ -8,7 +8,7 @@ from heavystab.notebook.slider import slider
 from heavystab.paper.examples import extremal
 from heavystab.paper.montecarlo import Estimate, margin, simulated_cf
 from heavystab.progress import announce
-from heavystab.runs.output import stored_results
+from heavystab.runs.manifest import stored_results
 from heavystab.style import colour, figure
 
 __all__ = [

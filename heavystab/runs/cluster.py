@@ -11,15 +11,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import filelock
 from threadpoolctl import threadpool_limits
 
 from heavystab import _source
-from heavystab.runs.store import Finished, Result, Run, key_of
+from heavystab._files import remove
+from heavystab.runs.store import Finished, Result, Run, checkpoint_of
 from heavystab.runs.sweep import Workplace
 
 try:
     import distributed
-    import locket
 except ImportError:
     raise ImportError(
         "A scheduler needs Dask. In a clone of heavystab, run: pip install '.[cluster]'"
@@ -45,8 +46,8 @@ class _Delivery(distributed.WorkerPlugin):
         """Take the least number that no other worker on this machine holds, to choose a GPU by."""
         for number in count():
             self._lock_path = Path(tempfile.gettempdir(), f"{self._name}-{number}.lock")
-            self._lock = locket.lock_file(str(self._lock_path), timeout=0)
-            with suppress(locket.LockError):
+            self._lock = filelock.FileLock(self._lock_path, timeout=0, thread_local=False)
+            with suppress(filelock.Timeout):
                 self._lock.acquire()
                 break
         return number
@@ -88,9 +89,7 @@ def _execute(run: Run, delivery: str, check: Callable[[], None]) -> Result | Non
 
 def _forget(run: Run, delivery: str, dask_worker: Any) -> None:
     """Delete the checkpoint of a run whose result is stored."""
-    checkpoints = dask_worker.plugins[delivery].place.checkpoints
-    for leftover in checkpoints.glob(f"*{key_of(run)}.*"):
-        leftover.unlink(missing_ok=True)
+    remove(checkpoint_of(run, dask_worker.plugins[delivery].place.checkpoints))
 
 
 def _version_check() -> Callable[[], None]:

@@ -1,28 +1,32 @@
-"""The folder in which a study leaves its tables, figures and manifest, as one set."""
+"""The folder in which a study leaves its tables, figures and manifest, as one set.
+
+heavystab replaces or deletes only a file that it wrote, and that nobody has changed since. It
+knows those files by their hashes in the manifest.
+"""
 
 import json
 import os
-import platform
 import re
-import shlex
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from importlib.metadata import version
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import filelock
 import pandas as pd
 
-from heavystab._files import replacing
+from heavystab._files import replacing, sha256, writing
 from heavystab.progress import tell
+from heavystab.runs.manifest import FORMAT
+from heavystab.runs.store import digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1  # of the manifest
 MANIFEST = "manifest.json"
 _FIGURE_KINDS = ("png", "pdf")
+_NEWER_THAN_0_1_0 = ("summary.", "comparison.", "controls.")
 
 
 class Output:
@@ -37,23 +41,17 @@ class Output:
         self.folder = Path(os.environ.get("HEAVYSTAB_WORKDIR", ""), out)
         self.files = [f"{name}.csv" for name in tables]
         self.files += [f"{name}.{kind}" for name in figures for kind in _FIGURE_KINDS]
+        self._scratch = self.folder / ".heavystab-new"
 
-    def check(self, inputs: Iterable[object]) -> None:
-        """Refuse the folder if writing to it could lose one of the paths among ``inputs``."""
+    def check(self, inputs: Sequence[Path] = ()) -> None:
+        """Refuse the folder if writing to it would lose an input, or a file that is not ours."""
         if self.folder.is_file():
             raise NotADirectoryError(
                 f"out must be a folder, but {self.out} is a file: choose another"
             )
-        paths = [path for path in inputs if isinstance(path, Path) and path.exists()]
-        for name in (*self.files, *self._earlier_files(), MANIFEST):
-            ours = self.folder / name
-            for path in paths:
-                if ours.exists() and ours.samefile(path):
-                    raise ValueError(
-                        f"{path} is an input, but the results in {self.out} could overwrite it, "
-                        f"because {name} is a name that they use. Choose another `out`, or "
-                        "rename it"
-                    )
+        if self.folder.exists():
+            with self._locked():
+                self._replaceable(inputs)
 
     def write(
         self,
@@ -62,44 +60,129 @@ class Output:
         manifest: Mapping[str, Any],
     ) -> None:
         """Replace the earlier results. None is touched until all the new ones are on the disk."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".new-", dir=self.folder) as scratch:
-            new = Path(scratch)
-            for name, table in tables.items():
-                with replacing(new / f"{name}.csv") as path:
-                    table.map(_inert).to_csv(path, index=False)
-            for name, figure in figures.items():
-                for kind in _FIGURE_KINDS:
-                    with replacing(new / f"{name}.{kind}") as path:
-                        figure.savefig(path, format=kind, dpi=200)
-            written = sorted(path.name for path in new.iterdir())
-            if written != sorted(self.files):  # or `check` has guarded the wrong names
-                raise ValueError(f"The study declares {self.files}, but it made {written}")
-            with replacing(new / MANIFEST) as path:
-                text = json.dumps({**manifest, "files": self.files}, indent=2, default=str)
-                path.write_text(text + "\n")
-
-            for name in (*self._earlier_files(), *self.files, MANIFEST):
-                (self.folder / name).unlink(missing_ok=True)
-            for name in (*self.files, MANIFEST):  # the manifest comes last, and marks a whole set
-                (new / name).replace(self.folder / name)
+        with self._locked():
+            shutil.rmtree(self._scratch, ignore_errors=True)  # which a crash may have left
+            try:
+                new = self._stage(tables, figures)
+                old = self._replaceable()
+            except BaseException:
+                shutil.rmtree(self._scratch, ignore_errors=True)
+                raise
+            # Until the end the manifest lists no set, but it has the hashes of both. So after a
+            # crash, the next command knows each file for ours, whether it is old or new.
+            self._save_manifest({**manifest, "files": [], "sha256": new, "replacing": old})
+            for name in self.files:
+                (self._scratch / name).replace(self.folder / name)
+            for name in old.keys() - new.keys():
+                (self.folder / name).unlink()
+            self._save_manifest({**manifest, "files": self.files, "sha256": new})
+            shutil.rmtree(self._scratch, ignore_errors=True)
         tell("\n".join(f"Wrote {(self.out / name).as_posix()}" for name in (*self.files, MANIFEST)))
 
-    def _earlier_files(self) -> list[str]:
-        """Return the results that the folder's manifest lists, if it has one."""
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Wait for any other command in the folder. The system unlocks it if one is killed."""
+        lock = filelock.FileLock(self.folder / ".heavystab.lock")
+        with writing(self.out):
+            lock.acquire()
         try:
-            manifest = json.loads((self.folder / MANIFEST).read_bytes())
-        except FileNotFoundError:
-            return []
-        except ValueError:
-            manifest = None
-        if not isinstance(manifest, dict) or not {"format", "command"} <= set(manifest):
-            raise ValueError(
-                f"{self.out / MANIFEST} is not from heavystab, and the results would overwrite it. "
-                "Choose another `out`, or rename it"
-            )
-        listed = manifest.get("files", [])
-        return [name for name in listed if re.fullmatch(r"\w+\.(csv|png|pdf)", str(name))]
+            yield
+        finally:
+            lock.release()
+
+    def _stage(
+        self, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, "Figure"]
+    ) -> dict[str, str]:
+        """Write the new set into the scratch folder, and return each file's hash."""
+        for name, table in tables.items():
+            with replacing(self._scratch / f"{name}.csv") as path:
+                path.write_text(_as_csv(table), encoding="utf-8", newline="")
+        for name, figure in figures.items():
+            for kind in _FIGURE_KINDS:
+                with replacing(self._scratch / f"{name}.{kind}") as path:
+                    figure.savefig(path, format=kind, dpi=200)
+        written = sorted(path.name for path in self._scratch.iterdir())
+        if written != sorted(self.files):  # or `check` has guarded the wrong names
+            raise ValueError(f"The study declares {self.files}, but it made {written}")
+        return {name: sha256(self._scratch / name) for name in self.files}
+
+    def _save_manifest(self, manifest: Mapping[str, Any]) -> None:
+        plain = json.loads(json.dumps(manifest, default=str))
+        with replacing(self._scratch / MANIFEST) as path:
+            path.write_text(json.dumps({**plain, "checksum": digest(plain)}, indent=2) + "\n")
+        (self._scratch / MANIFEST).replace(self.folder / MANIFEST)
+
+    def _replaceable(self, inputs: Sequence[Path] = ()) -> dict[str, str]:
+        """Return the hashes of the last set's unchanged files. Refuse any other file in the way."""
+        ours = self._unchanged(self._manifest())
+        for name in [*self.files, *ours]:
+            path = self.folder / name
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise ValueError(
+                    f"{self.out / name} is an input, and the results would replace it. Choose "
+                    "another `out`, or rename it"
+                )
+        taken = [name for name in self.files if os.path.lexists(self.folder / name)]
+        foreign = [name for name in taken if name not in ours]
+        if foreign:
+            raise self._refusal(foreign)
+        return ours
+
+    def _manifest(self) -> dict[str, Any] | None:
+        """Return the folder's manifest, if it has one. Refuse one that is not as we left it."""
+        path = self.folder / MANIFEST
+        if not os.path.lexists(path):
+            return None
+        try:
+            manifest = json.loads(path.read_bytes())
+            is_ours = "heavystab" in manifest["versions"] and manifest["format"] <= FORMAT
+            if is_ours and "sha256" in manifest:
+                is_ours = manifest.pop("checksum") == digest(manifest)
+        except (IsADirectoryError, FileNotFoundError, ValueError, KeyError, TypeError):
+            is_ours = False
+        if not is_ours:
+            raise self._refusal([MANIFEST])
+        return manifest
+
+    def _unchanged(self, manifest: dict[str, Any] | None) -> dict[str, str]:
+        """Return the hash of each file that is as the manifest's command wrote it."""
+        if manifest is None or "sha256" not in manifest:
+            return self._hashes(self._of_an_earlier_release(manifest))
+        recorded = [*manifest["sha256"].items(), *manifest.get("replacing", {}).items()]
+        present = self._hashes(name for name, _ in recorded)
+        return dict(present.items() & recorded)
+
+    def _of_an_earlier_release(self, manifest: dict[str, Any] | None) -> list[str]:
+        """Name the files that a release with no hashes wrote, which we must take on trust."""
+        if manifest and "files" in manifest:
+            return manifest["files"]
+        names = [name for name in self.files if not name.startswith(_NEWER_THAN_0_1_0)]
+        if manifest:
+            return names
+        # Chapters 5 and 6 of 0.1.0 wrote no manifest. They left a whole set, and this note.
+        marks = [*names, "records/README.txt"]
+        is_a_set = len(names) > 1 and all((self.folder / name).is_file() for name in marks)
+        return names if is_a_set else []
+
+    def _hashes(self, names: Iterable[str]) -> dict[str, str]:
+        """Hash those of the files that are there. A manifest cannot name one outside the folder."""
+        results = [name for name in names if re.fullmatch(r"\w+\.(csv|png|pdf)", name)]
+        paths = [self.folder / name for name in results]
+        return {path.name: sha256(path) for path in paths if path.is_file()}
+
+    def _refusal(self, names: Sequence[str]) -> ValueError:
+        return ValueError(
+            f"The results would replace {', '.join(names)} in {self.out}, which heavystab did not "
+            "write, or which someone has changed since. Choose another `out`, or move what is in "
+            "the way, and run again"
+        )
+
+
+def _as_csv(table: pd.DataFrame) -> str:
+    """Write a table in which no text can start a row, or run as a spreadsheet's formula."""
+    # The writer puts a carriage return in quotation marks only if lines end with one.
+    text = table.map(_inert).to_csv(index=False, lineterminator="\r\n")
+    return text.replace("\r\n", "\n")
 
 
 def _inert(value: Any) -> Any:
@@ -107,45 +190,3 @@ def _inert(value: Any) -> Any:
     if isinstance(value, str) and re.match(r"\s*[=+@-]|[\t\r]", value):
         return f"'{value}"
     return value
-
-
-def hardware() -> str:
-    """Describe the processor."""
-    name = platform.processor() or platform.machine()
-    with suppress(OSError, IndexError):
-        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    return f"{name}, {os.cpu_count()} cores, {platform.system()}"
-
-
-def command(notebook: str, values: Mapping[str, Any]) -> str:
-    """Return the papermill command that gives a notebook these parameters."""
-    words = ["papermill", f"notebooks/{notebook}.ipynb", "run.ipynb"]
-    for name, value in values.items():
-        if isinstance(value, tuple | list):
-            words += ["-p", name, ",".join(map(str, value))]
-        elif value is not None:
-            words += ["-p", name, str(value)]
-    return shlex.join(words)
-
-
-def manifest(command: str, *packages: str, **details: Any) -> dict[str, Any]:
-    """Return a manifest with the versions of the core packages and of those named."""
-    versions = {name: version(name) for name in ("heavystab", "numpy", "scipy", *packages)}
-    versions["python"] = platform.python_version()
-    origin = {"command": command, "versions": versions, "hardware": hardware()}
-    return {"format": FORMAT, **origin, **details}
-
-
-def caption(manifest: Mapping[str, Any]) -> str:
-    """Say what a table of an experiment's results rests on."""
-    changes = ", ".join(f"{name} = {value}" for name, value in manifest["departures"].items())
-    setting = f"Not the paper's settings: {changes}" if changes else "The paper's stated settings"
-    runs = ", ".join(f"{count:,} {status}" for status, count in manifest["runs"].items())
-    return f"{setting}. Data: {manifest['data']}. Runs: {runs}."
-
-
-def stored_results(path: Path) -> tuple[pd.DataFrame, dict[str, Any]] | None:
-    """Return a table and the manifest that has the same name, or None if there is no such table."""
-    if not path.exists():
-        return None
-    return pd.read_csv(path), json.loads(path.with_suffix(".json").read_text())

@@ -3,13 +3,16 @@
 import dataclasses
 import hashlib
 import json
+import tempfile
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-from heavystab._files import replacing
+from safetensors import SafetensorError, safe_open
+
+from heavystab._files import remove, replacing, writing
 
 FORMAT = 1
 Result = dict[str, Any]
@@ -61,6 +64,11 @@ def key_of(run: Run) -> str:
     return f"{run.kind}-{digest(spec_of(run))}"
 
 
+def checkpoint_of(run: Run, folder: Path) -> Path:
+    """Return the file in which a run keeps its progress."""
+    return folder / f"{key_of(run)}.npz"
+
+
 class Store:
     """The records under ``out/records``. Any number of sweeps may share one."""
 
@@ -69,8 +77,9 @@ class Store:
         self.out = out
         self.folder = out / "records"
         self.checkpoints = out / "checkpoints"
-        with replacing(self.folder / "README.txt") as scratch:
-            scratch.write_text("One record for each finished run. Delete one to redo its run.\n")
+        with writing(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.folder).close()
 
     def save(self, run: Run, result: Result) -> Result:
         """Keep a result, and return it as :meth:`load` would.
@@ -86,14 +95,18 @@ class Store:
         record = {"format": FORMAT, "kind": run.kind, "spec": spec_of(run), "result": result}
         with replacing(self._path(run)) as scratch:
             scratch.write_text(json.dumps({**record, "checksum": digest(record)}, allow_nan=False))
-        for leftover in self.checkpoints.glob(f"*{key_of(run)}.*"):
-            leftover.unlink(missing_ok=True)
+        remove(checkpoint_of(run, self.checkpoints))
         return result
 
     def load(self, run: Run) -> Result | None:
-        """Return a run's result, or None if it has yet to be done."""
+        """Return a run's result, or None if it has yet to be done or has lost its weights."""
         record = _read(self._path(run))
-        return None if record is None else record["result"]
+        if record is None:
+            return None
+        weights = record["result"].get("weights")
+        if weights and not _is_whole(self.out / weights):
+            return None
+        return record["result"]
 
     def records(self, kind: str) -> Iterator[dict[str, Any]]:
         """Yield every undamaged record of one kind."""
@@ -116,9 +129,7 @@ def _read(path: Path) -> dict[str, Any] | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        warnings.warn(f"{path} is damaged. It is renamed to .damaged and redone", stacklevel=2)
-        with suppress(FileNotFoundError):  # another sweep was quicker
-            path.replace(path.with_suffix(".damaged"))
+        _set_aside(path)
         return None
     if is_newer:
         raise ValueError(
@@ -126,3 +137,21 @@ def _read(path: Path) -> dict[str, Any] | None:
             "upgrade heavystab, or choose another `out`"
         )
     return record
+
+
+def _is_whole(weights: Path) -> bool:
+    """Say whether a file of weights opens. One that is cut short is set aside, with a warning."""
+    try:
+        with safe_open(weights, "numpy"):
+            return True
+    except FileNotFoundError:
+        return False
+    except SafetensorError:
+        _set_aside(weights)
+        return False
+
+
+def _set_aside(path: Path) -> None:
+    warnings.warn(f"{path} is damaged. It is renamed to .damaged and redone", stacklevel=3)
+    with suppress(FileNotFoundError):  # another sweep was quicker
+        path.replace(path.with_suffix(".damaged"))

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from heavystab import _checks
 from heavystab.progress import progress
-from heavystab.runs.output import Output, command, manifest
+from heavystab.runs.manifest import command, input_hashes, manifest
+from heavystab.runs.output import Output
 from heavystab.runs.processes import Processes
 from heavystab.runs.settings import Folder, Settings, Whole, setting
 from heavystab.runs.store import Store, digest
@@ -111,7 +112,9 @@ class ParallelStudy(Study):
 def run_study(study: Study) -> Report:
     """Do the runs that are not stored yet, and write the tables, figures and manifest."""
     output = study.output()
-    output.check(study.inputs())
+    inputs = study.inputs()
+    output.check(inputs)
+    hashes = input_hashes(inputs)  # now, since a file may change during a long sweep
     settings = {name: value for name, value in study.values.items() if name not in _PLACES}
     with progress("Runs") as report_progress:
         report = study.run(Sweep(Store(output.folder), study.team(), report_progress))
@@ -119,6 +122,8 @@ def run_study(study: Study) -> Report:
         command(study.notebook, study.chosen()),
         *study.packages,
         settings=settings | study.chosen(),
+        inputs=hashes,
+        verdict=report.verdict,
         **report.details,
     )
     output.write(report.tables, report.figures, made)

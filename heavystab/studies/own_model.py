@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from heavystab.readers.weight_folders import files_of, main_file
 from heavystab.runs.settings import Choice, ExistingPath, Whole, setting
 from heavystab.runs.study import Report, Study
 from heavystab.runs.sweep import Sweep
@@ -39,6 +41,12 @@ class OwnModelStudy(Study):
 
     def folder_name(self) -> str:
         return self.distinct_name(self.weights.resolve().stem if self.weights else "fcn4")
+
+    def inputs(self) -> list[Path]:
+        if self.weights is None:
+            return []
+        checkpoint = main_file(self.weights) if self.weights.is_dir() else self.weights
+        return files_of(checkpoint)
 
     @property
     def name(self) -> str:

@@ -20,7 +20,7 @@ from toys import here
 import heavystab as hs
 from heavystab.nets.checkpoints import Checkpoint
 from heavystab.pytorch import add_stable_noise
-from heavystab.runs.output import caption
+from heavystab.runs.manifest import caption
 from heavystab.runs.store import key_of
 from heavystab.studies.networks.run import NetworkRun
 from heavystab.studies.synthetic.study import SyntheticStudy

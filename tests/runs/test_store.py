@@ -1,12 +1,17 @@
 import errno
 import json
 import os
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save
 from toys import Square
 
-from heavystab.runs.store import Store, seed_for
+from heavystab.nets.checkpoints import Checkpoint
+from heavystab.runs.store import Store, checkpoint_of, seed_for
 
 
 @pytest.fixture
@@ -92,3 +97,37 @@ def test_a_file_in_place_of_the_folder_is_refused_at_once(tmp_path):
     with pytest.raises(OSError, match="choose another `out`"):
         Store(tmp_path / "out")
     assert (tmp_path / "out").read_text() == "precious"
+
+
+def test_a_store_writes_nothing_until_a_run_finishes(tmp_path):
+    (tmp_path / "records").mkdir()
+    (tmp_path / "records" / "README.txt").write_text("mine")
+    Store(tmp_path)
+    assert [path.read_text() for path in tmp_path.glob("records/*")] == ["mine"]
+
+
+@pytest.mark.parametrize("fate", ["deleted", "cut short"])
+def test_a_run_that_has_lost_its_weights_is_done_again(store, fate):
+    content = save({"layer1.weight": np.ones((4, 4))})
+    result = store.save(Square(4), {"weights": content})
+    assert store.load(Square(4)) == result
+    path = store.out / result["weights"]
+    if fate == "deleted":
+        path.unlink()
+        assert store.load(Square(4)) is None
+    else:
+        path.write_bytes(content[:-1])
+        with pytest.warns(UserWarning, match=path.name):
+            assert store.load(Square(4)) is None
+        assert path.with_suffix(".damaged").read_bytes() == content[:-1]
+
+
+def test_a_command_survives_another_that_finishes_its_run_during_a_checkpoint(store, monkeypatch):
+    path = checkpoint_of(Square(4), store.checkpoints)
+    checkpoint = Checkpoint(path, 0)
+    checkpoint.save({"steps": 1}, [])
+    copy = Path(shutil.copy(path, path.with_name(f"copy of {path.name}")))
+    monkeypatch.setattr(np, "savez", lambda *_, **__: store.save(Square(4), {"square": 16}))
+    checkpoint.save({"steps": 2}, [])
+    assert list(store.checkpoints.iterdir()) == [copy]
+    assert store.load(Square(4)) == {"square": 16}

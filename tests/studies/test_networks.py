@@ -18,7 +18,7 @@ from toys import here
 import heavystab as hs
 from heavystab.nets import sources
 from heavystab.nets.checkpoints import Checkpoint
-from heavystab.runs.output import caption
+from heavystab.runs.manifest import caption
 from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep

@@ -10,7 +10,7 @@ from project import ROOT, stored_results
 from toys import here
 
 import heavystab as hs
-from heavystab.runs.output import caption
+from heavystab.runs.manifest import caption
 from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store, key_of, spec_of
 from heavystab.runs.sweep import Sweep

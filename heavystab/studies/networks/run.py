@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 
 from heavystab.nets.checkpoints import Checkpoint
 from heavystab.nets.data import Images
-from heavystab.runs.store import Result, key_of, seed_for, spec_of
+from heavystab.runs.store import Result, checkpoint_of, seed_for, spec_of
 from heavystab.runs.sweep import Workplace
 from heavystab.tails.network_index import mean_index, network_tails
 
@@ -66,7 +66,7 @@ class NetworkRun:
         shared: Shared = place.shared
         checkpoint = None
         if place.checkpoints:
-            path = place.checkpoints / f"{key_of(self)}.npz"
+            path = checkpoint_of(self, place.checkpoints)
             checkpoint = Checkpoint(path, shared.checkpoint_seconds, place.poll)
         with devices.using(self.device, place.number, shared.cards) as device:
             generator = torch.Generator().manual_seed(self.own_seed)

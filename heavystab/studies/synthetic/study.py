@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 from heavystab import _checks
 from heavystab._checks import Array
 from heavystab.paper.figure1 import STATED, against_paper
-from heavystab.runs.output import caption
+from heavystab.runs.manifest import caption
 from heavystab.runs.settings import Choice, Number, Several, Whole, by_preset, setting
 from heavystab.runs.store import Result, digest, spec_of
 from heavystab.runs.study import ParallelStudy, Report
