@@ -11,10 +11,11 @@
 # %% [markdown]
 # # 5. Your data
 #
-# *Should you add noise to SGD on your own regression table, and at which $\alpha$?* This chapter
-# answers exactly, with labels and without sampling any noise. It sets each noise beside two rivals:
-# no noise at all, and a ridge. It goes beyond the paper, and runs in a few seconds. Every sentence
-# about a result is computed from the table that it reads.
+# *What does added noise cost and buy on your own regression table?* This chapter answers exactly,
+# with labels and without sampling any noise. It sets each noise beside two rivals: no noise at all,
+# and a ridge. It ends with [the comparison](#The-comparison), and leaves the choice to you. It goes
+# beyond the paper, and runs in about ten seconds. Every sentence about a result is computed from
+# the table that it reads.
 #
 # Without a file it reads an example. For [a file of your own](../book/your_files.md):
 #
@@ -28,14 +29,12 @@
 
 # %%
 import numpy as np
-import pandas as pd
-from scipy import stats
 
 import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.progress import tell
 from heavystab.runs.study import run_study
-from heavystab.studies.own_data.study import MEASURES, OwnDataStudy
+from heavystab.studies.own_data.study import OwnDataStudy
 
 parameters = nb.Parameters(OwnDataStudy)
 
@@ -67,7 +66,7 @@ study = parameters.read(globals())
 p = study.p
 
 # %% [markdown]
-# ## The recommendation
+# ## The table
 #
 # Here is what was read, with anything that was left out. Rows are numbered as in the file, counting
 # any header.
@@ -76,38 +75,120 @@ p = study.p
 nb.announce("\n".join(f"{line}." for line in [study.what_was_read(), *study.table.notes]))
 
 # %% [markdown]
-# We judge a method by two numbers, and lower is better for both. One is the loss on held-out rows.
-# The other is the *stability*: the worst effect that removing one training row has on a held-out
-# loss. Each change below is measured relative to the fit without noise, and ± gives its 95%
-# interval.
+# ## The splits
+#
+# A *split* holds out a random fifth of the rows. Unless `standardise` is false, it then centres and
+# scales each column, the labels too, by the mean and standard deviation of the training rows.
+# Centring stands in for an intercept. The scale matters more than usual, because [it decides the
+# best $\alpha$](appendix_d_one_dimension.ipynb#The-threshold).
 
 # %%
 report = run_study(study)
 results = report.results
-curves = report.tables["splits"]
 split = study.split(1)
 
 # %% tags=["hide-input"]
-nb.say(f"**{report.verdict.replace('. ', '.** ', 1)}")
-tell(report.verdict)
+least, greatest = split.spectrum.values[[0, -1]]
+largest_step = 2 * (1 + study.momentum) / (greatest + study.ridge)
+limit = "2(1 + momentum)" if study.momentum else "2"
+limit += "/(L + ridge)" if study.ridge else "/L"
+summary = [
+    f"Studied {study.splits} split(s), each with {len(split.X_test):,} held-out rows",
+    f"In the first, the eigenvalues of A run from m = {least:.3g} to L = {greatest:.3g}",
+    f"Steps below {limit} = {largest_step:.3g} converge",
+]
+nb.announce("\n".join(f"{line}." for line in summary))
 
 # %% [markdown]
-# The figure shows every method that we tried. Each curve starts at the star, which is the fit with
-# neither noise nor an added ridge. It then follows one $\alpha$ as the noise grows, or the ridge as
-# that grows. To compare methods at equal loss, pick a place on the horizontal axis, and see which
-# curve is lowest there. Methods with a far greater loss lie off the right edge.
+# ## Stability and the gap
+#
+# A *neighbour* replaces one training row, and its label, by zeros. We say that it *blanks* the row.
+# That takes the row out of the fit and keeps $n$. Its *effect* is the greatest change in
+# $\mathbb{E}|\theta^\top x - y|^p$ at any held-out row, or at the blanked row itself. A fit often
+# changes most at the very row that it has lost. The *gap* is the expected held-out loss minus the
+# expected training loss.
+
+
+# %%
+def effect(sgd: hs.HeavyTailedSGD, row: int) -> float:
+    """The greatest change in a loss when one training row is blanked."""
+    keep = split.row_numbers != row
+    X = np.vstack([split.X_test, split.X[~keep]])
+    y = np.concatenate([split.y_test, split.y[~keep]])
+    before = sgd.law(split.X, split.y).loss(X, y, p)
+    after = sgd.law(split.X * keep[:, None], split.y * keep).loss(X, y, p)
+    return np.abs(after - before).max()
+
+
+def gap(sgd: hs.HeavyTailedSGD) -> float:
+    law = sgd.law(split.X, split.y)
+    return law.loss(split.X_test, split.y_test, p).mean() - law.loss(split.X, split.y, p).mean()
+
+
+middle = results.iloc[len(results) // 2]
+sgd = study.algorithm(middle["alpha"])
+print(f"α = {sgd.alpha:g}, without row {middle['worst_row']:.0f}")
+print(
+    f"effect: {effect(sgd, middle['worst_row']):.3g} here, {middle['stability']:.3g} by the library"
+)
+print(f"gap:    {gap(sgd):.3g} here, {middle['gap']:.3g} by the library")
+
+# %% [markdown]
+# The *stability* is the worst effect of one row, so lower is better. In a table of up to 500 rows
+# and 50 features, we blank every training row in turn. In a larger one we try about eight. Four
+# have the greatest *leverage* $x_i^\top(X^\top X)^{-1}x_i$, and change the spread of the law most.
+# Four have the greatest *Cook's distance*, and move the least-squares fit most. An added ridge
+# changes which rows matter, so for the ridges we also try the rows that each of them picks.
+#
+# This table is for the first split. The *bound* is `hs.stability_bound` for the worst neighbour, at
+# the radius of the longest row tested, plus [the term for
+# labels](appendix_e_many_dimensions.ipynb#What-labels-add). No loss includes the ridge's penalty.
+
+# %%
+nb.table(results[["alpha", "stability", "bound", "gap", "train_loss", "test_loss"]])
+
+# %% tags=["hide-input"]
+looseness = (results["bound"] / results["stability"]).dropna()
+if results["bound"].isna().all():
+    nb.announce("No proved bound applies: the term for labels needs 1 ≤ p ≤ 2.")
+elif len(looseness):
+    nb.say(
+        f"The bound is {looseness.min():.3g} to {looseness.max():.3g} times the stability. It "
+        "assumes the worst: that every change falls along the direction of least variance."
+    )
+
+# %% [markdown]
+# These rows have the greatest effects in the first split. The *change* is each row's greatest
+# effect at any $\alpha$.
+
+# %%
+nb.table(report.tables["rows"])
+
+# %% [markdown]
+# ## Over several splits
+#
+# Another split would give other numbers, so we take the mean over $J$ splits. They share their
+# rows, so they are not independent, and $s/\sqrt{J}$ would understate the error of that mean. Here
+# $s$ is the standard deviation over the splits. We use the corrected standard error of Nadeau and
+# Bengio (2003), which does not fall to zero however many splits there are:
+#
+# $$
+# s\,\sqrt{\frac{1}{J} + \frac{n_\text{held out}}{n_\text{training}}} .
+# $$
+#
+# The figure shows the means at the chosen `noise`, with bars of one such standard error.
 
 # %% tags=["hide-input"]
 nb.show(
-    report.figures["comparison"],
-    "Stability against held-out loss, with one curve for each α and one for the ridge.",
+    report.figures["stability"],
+    "Stability, the gap and the held-out loss against α, beside the fit without noise.",
 )
 
 # %% [markdown]
 # ## Noise never lowers the test loss
 #
-# For $p \ge 1$, no amount of noise can move a curve to the left of the star. This holds for every
-# table, and not only for this one.
+# Before we compare the methods, one result is known in advance. It holds for every table, and not
+# only for this one.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -129,163 +210,40 @@ nb.show(
 # So noise can buy stability, but always at a price in loss. A ridge moves $c$ itself, and can lower
 # both numbers.
 #
-# ## The splits
+# ## The comparison
 #
-# A *split* holds out a random fifth of the rows. Unless `standardise` is false, it then centres and
-# scales each column, the labels too, by the mean and standard deviation of the training rows.
-# Centring stands in for an intercept. The scale matters more than usual, because [it decides the
-# best $\alpha$](appendix_d_one_dimension.ipynb#The-threshold).
-
-# %% tags=["hide-input"]
-least, greatest = split.spectrum.values[[0, -1]]
-largest_step = 2 * (1 + study.momentum) / (greatest + study.ridge)
-limit = "2(1 + momentum)" if study.momentum else "2"
-limit += "/(L + ridge)" if study.ridge else "/L"
-summary = [
-    f"Studied {curves['split'].nunique()} split(s), each with {len(split.X_test):,} held-out rows",
-    f"In the first, the eigenvalues of A run from m = {least:.3g} to L = {greatest:.3g}",
-    f"Steps below {limit} = {largest_step:.3g} converge",
-]
-nb.announce("\n".join(f"{line}." for line in summary + report.details["notes"]))
-
-# %% [markdown]
-# ## Stability and the gap
-#
-# A *neighbour* replaces one training row, and its label, by zeros. That takes the row out of the
-# fit and keeps $n$. Its effect is the greatest change in $\mathbb{E}|\theta^\top x - y|^p$ at any
-# held-out row. The *gap* is the expected held-out loss minus the expected training loss.
-
-
-# %%
-def effect(sgd: hs.HeavyTailedSGD, row: int) -> float:
-    """The greatest change in a held-out loss when one training row is blanked."""
-    keep = split.row_numbers != row
-    before = sgd.law(split.X, split.y).loss(split.X_test, split.y_test, p)
-    after = sgd.law(split.X * keep[:, None], split.y * keep).loss(split.X_test, split.y_test, p)
-    return np.abs(after - before).max()
-
-
-def gap(sgd: hs.HeavyTailedSGD) -> float:
-    law = sgd.law(split.X, split.y)
-    return law.loss(split.X_test, split.y_test, p).mean() - law.loss(split.X, split.y, p).mean()
-
-
-middle = results.iloc[len(results) // 2]
-sgd = study.algorithm(middle["alpha"])
-print(f"α = {sgd.alpha:g}, without row {middle['worst_row']:.0f}")
-print(
-    f"effect: {effect(sgd, middle['worst_row']):.3g} here, {middle['stability']:.3g} by the library"
-)
-print(f"gap:    {gap(sgd):.3g} here, {middle['gap']:.3g} by the library")
-
-# %% [markdown]
-# Uniform stability asks for the worst neighbour, and we cannot try them all. We pick the four
-# training rows of greatest *leverage* $x_i^\top(X^\top X)^{-1}x_i$, which change the spread of the
-# law most. We add the four of greatest *Cook's distance*, which measures how far the least-squares
-# fit moves without a row. The *stability* is the greatest of their effects. An added ridge changes
-# which rows matter, so for the ridges we also try the rows that each of them picks.
-#
-# This table is for the first split. The *bound* is `hs.stability_bound` for the same neighbours, at
-# the radius of the longest held-out row, plus [the term for
-# labels](appendix_e_many_dimensions.ipynb#What-labels-add). No loss includes the ridge's penalty.
-
-# %%
-nb.table(results[["alpha", "stability", "bound", "gap", "train_loss", "test_loss"]])
-
-# %% tags=["hide-input"]
-looseness = (results["bound"] / results["stability"]).dropna()
-if results["bound"].isna().all():
-    nb.announce("No proved bound applies: the term for labels needs 1 ≤ p ≤ 2.")
-elif len(looseness):
-    nb.say(
-        f"The bound is {looseness.min():.3g} to {looseness.max():.3g} times the stability. It "
-        "assumes the worst: that every change falls along the direction of least variance."
-    )
-
-# %% [markdown]
-# ## Which α is best?
-#
-# Another split would give other numbers. So we plot the mean over the splits, at the chosen
-# `noise`, with bars of one standard error.
+# The figure shows every method that we tried. Each curve starts at the star, which is the fit with
+# neither noise nor an added ridge. It then follows one $\alpha$ as the noise grows, or the ridge as
+# that grows. To compare methods at equal loss, pick a place on the horizontal axis, and see which
+# curve is lowest there. Methods with a far greater loss lie off the right edge.
 
 # %% tags=["hide-input"]
 nb.show(
-    report.figures["stability"],
-    "Stability, the gap and the held-out loss against α, beside the fit without noise.",
+    report.figures["comparison"],
+    "Stability against held-out loss, with one curve for each α and one for the ridge.",
 )
 
 # %% [markdown]
-# Overlapping bars do not mean a tie. A split that is hard for one $\alpha$ is hard for all, so much
-# of each bar is shared. We therefore compare in *pairs*: we subtract on each split, and ask whether
-# Student's 95% interval for the mean difference leaves out zero. Every comparison in this chapter
-# is made in that way.
-
-
-# %%
-def contenders(by_split: pd.DataFrame) -> list[float]:
-    """The α that the least mean does not clearly beat. A column is an α, and a row is a split."""
-    best = by_split.mean().idxmin()
-    excess = by_split.sub(by_split[best], axis=0)
-    margin = stats.t.ppf(0.975, len(by_split) - 1) * excess.sem()
-    is_beaten = excess.mean() > margin
-    return by_split.columns[~is_beaten].tolist()
-
-
-# %% [markdown]
-# With little noise, every $\alpha$ gives nearly the fit without noise. With a lot of noise, the
-# labels stop mattering, and the paper's theory for zero labels applies. So we also try a tenth of
-# `noise`, and ten times it. Each entry lists the $\alpha$ that could be the best. The gap can be
-# negative, so we compare its absolute value.
-
+# A split that is hard for one method is hard for all. So we measure each change from the star
+# within a split, and then take the mean over the splits. Here are the changes for the first, the
+# middle and the last $\alpha$ and ridge. A negative change is a gain, and a positive one is a cost.
 
 # %% tags=["hide-input"]
-def listed(alphas: list[float]) -> str:
-    between = [alpha for alpha in results["alpha"] if alphas[0] <= alpha <= alphas[-1]]
-    is_range = len(alphas) > 2 and alphas == between
-    return f"{alphas[0]:g} to {alphas[-1]:g}" if is_range else " or ".join(f"{a:g}" for a in alphas)
-
-
-winners = []
-for level, at_level in curves[curves["noise"] > 0].groupby("noise"):
-    winner = {"noise": level}
-    for column, name in MEASURES.items():
-        sizes = at_level.pivot(index="split", columns="alpha", values=column).abs()
-        winner[name] = listed(contenders(sizes))
-    winners.append(winner)
-if winners:
-    nb.table(winners)
-else:
-    print("With no noise, α has no effect.")
-
-# %% [markdown]
-# ## The rows that matter most
-#
-# These are the rows that we *blanked*, or replaced by zeros, in the first split. There may be fewer
-# than eight, because a row can be among the top four for both leverage and Cook's distance. The
-# *change* is each row's greatest effect at any $\alpha$.
-
-# %%
-nb.table(report.tables["rows"])
-
-# %% tags=["hide-input"]
-worst = results.loc[results["stability"].idxmax()]
-nb.say(
-    f"The greatest change is at α = {worst['alpha']:g}. It comes from blanking row "
-    f"{worst['worst_row']:.0f}, and falls on the held-out row {worst['worst_test_row']:.0f}."
-)
+nb.say("\n\n".join(report.verdict.splitlines()))
+tell(report.verdict)
 
 # %% [markdown]
 # ## What to remember
 #
 # - On a real table, stability and the expected gap can be computed exactly, for every $\alpha$.
-# - Added noise never lowers the expected test loss. Before you pay that price, try a ridge.
-# - Compare methods split by split, because most of the scatter between splits is shared.
+# - For $p \ge 1$, added noise never lowers the expected test loss. A ridge can.
+# - Splits of one table overlap, so more of them cannot make an interval as narrow as you like.
 #
-# **What we have not shown** is uniform stability. We tried a few neighbours and the held-out rows,
-# so the true supremum can be larger. The splits share their rows, so the intervals describe this
-# table, and understate how another sample would differ. The recommendation also picks the best of
-# several methods, which flatters that method a little. And all this describes the paper's model
-# with added noise. [Real minibatch SGD](07_minibatch_sgd.ipynb) can differ.
+# **What we have not shown** is uniform stability. We only blanked rows, and tested only at rows of
+# the table, so the true supremum can be larger. The corrected error is an approximation. It was
+# made for a mean loss, and is only a rough guide for the worst effect, which is a maximum. And all
+# this describes the paper's model with added noise. [Real minibatch SGD](07_minibatch_sgd.ipynb)
+# can differ.
 
 # %% [markdown]
 # ## Exercises

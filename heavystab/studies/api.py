@@ -55,8 +55,9 @@ def run_networks(**parameters: Any) -> pd.DataFrame:
     """Run the experiment of Figure 2 without Jupyter, and return a row for each network.
 
     It writes the same tables, figure and manifest as ``04_nets``. The two share their finished
-    runs, so either can resume the other. Progress and the verdict go to the standard error. The
-    preset decides each size and setting that you leave at None.
+    runs, so either can resume the other. Progress and the verdict go to the standard error, and
+    the verdict is also in ``attrs["verdict"]``. The preset decides each size and setting that you
+    leave at None.
     """
     return _run(NetworkStudy(**parameters))
 
@@ -66,8 +67,8 @@ def run_own_data(**parameters: Any) -> pd.DataFrame:
     """Study a table of your own without Jupyter, and return a row for each α, as ``results.csv``.
 
     It writes the same tables, figures and manifest as ``05_your_data``. ``comparison.csv`` sets
-    each noise beside a ridge. What was read, what was left out and the recommendation go to the
-    standard error. The recommendation is also in the table's ``attrs["recommendation"]``.
+    each noise beside a ridge. What was read, what was left out and a few sentences on what each
+    method does go to the standard error. Those sentences are also in ``attrs["verdict"]``.
     """
     study = OwnDataStudy(**parameters)
     tell("\n".join([study.what_was_read(), *study.table.notes]))

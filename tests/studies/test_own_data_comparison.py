@@ -1,58 +1,49 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import heavystab as hs
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data.comparison import comparison, recommendation
+from heavystab.studies.own_data.comparison import standard_error
 from heavystab.studies.own_data.study import OwnDataStudy
 
-SPLIT_EFFECTS = np.array([0, 3, 1, 4, 2])  # far larger than any difference between methods
-WOBBLE = np.array([1, -1, 0, 1, -1]) / 1000
+
+def change_by_a_ridge(X, y, held_out):
+    """Return what a ridge of 0.1 adds to the mean absolute error, in each of a stack of splits."""
+    X_test, y_test = held_out
+    gram = X.mT @ X / X.shape[-2]
+    target = X.mT @ y[..., None] / X.shape[-2]
+    losses = []
+    for ridge in (0.1, 0):
+        theta = np.linalg.solve(gram + ridge * np.eye(8), target)
+        losses.append(np.abs((X_test @ theta)[..., 0] - y_test).mean(axis=-1))
+    return losses[0] - losses[1]
 
 
-def planted(*methods):
-    """Contenders with the plain fit. A method is α, noise, ridge, and the changes in both."""
-    tables = []
-    for k, (alpha, noise, ridge, stability, loss) in enumerate([(np.nan, 0, 0, 0, 0), *methods]):
-        columns = {"alpha": alpha, "noise": noise, "ridge": ridge, "split": range(5)}
-        columns["stability"] = 8 + SPLIT_EFFECTS + stability + k * WOBBLE
-        columns["test_loss"] = 8 + SPLIT_EFFECTS + loss + k * WOBBLE
-        tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+@pytest.mark.parametrize("splits", [5, 50])
+def test_the_intervals_seldom_miss_the_populations_value_although_the_splits_overlap(splits):
+    rng = np.random.default_rng(0)
 
+    def draw(*shape):
+        X = rng.normal(size=(*shape, 8))
+        return X, 0.35 * X.sum(axis=-1) + rng.normal(size=shape)
 
-HELPS = (1.5, 0.1, 0, -0.2, 0.1)
-
-
-@pytest.mark.parametrize(
-    ("methods", "phrases"),
-    [
-        (
-            [HELPS, (np.nan, 0, 0.1, -0.3, 0.01), (np.nan, 0, 1, -0.5, 0.05)],
-            ["Use a ridge", "α = 1.5, where", "one row by -2.0%", "ridge of 0.1"],
-        ),
-        (
-            [HELPS, (np.nan, 0, 0.1, -0.1, 0.01), (np.nan, 0, 1, -0.5, 0.3)],
-            ["Add noise", "best at α = 1.5", "loss by +1.0% ± 0.0", "No ridge"],
-        ),
-        ([HELPS, (2, 0.1, 0, -0.1999, 0.05)], ["Add noise", "best at α = 2"]),
-        ([HELPS, (2, 0.1, 0, -0.19, 0.05)], ["Add noise", "best at α = 1.5"]),
-        ([(2, 0.1, 0, -0.0001, 0.05), (np.nan, 0, 1, -0.5, 0.3)], ["Do not add", "ridge of 1,"]),
-    ],
-)
-def test_the_recommendation_sees_differences_that_the_splits_would_hide(methods, phrases):
-    text = recommendation(planted(*methods), noise=0.1)
-    assert [phrase for phrase in phrases if phrase not in text] == []
-    assert text.count(". ") in (1, 2)
-
-
-def test_one_split_gives_no_recommendation_and_no_error_bars():
-    first = planted(HELPS).query("split == 0")
-    assert "Raise splits" in recommendation(first, 0.1)
-    assert comparison(first)["stability_change_se"].isna().all()
+    truth = change_by_a_ridge(*draw(4000, 80), held_out=draw(4000, 200)).mean()
+    tables = 400
+    corrected = uncorrected = 0
+    for X, y in zip(*draw(tables, 100), strict=True):
+        test, train = np.split(rng.permuted(np.tile(np.arange(100), (splits, 1)), axis=1), [20], 1)
+        changes = pd.Series(change_by_a_ridge(X[train], y[train], (X[test], y[test])))
+        distance = abs(changes.mean() - truth) / stats.t.isf(0.025, splits - 1)
+        corrected += distance > standard_error(changes, overlap=20 / 80)
+        uncorrected += distance > changes.sem()
+    most = stats.binom.isf(1e-4, tables, 0.05)
+    assert corrected <= most
+    assert uncorrected > (most if splits == 50 else corrected)
 
 
 @pytest.fixture(scope="module")
@@ -64,28 +55,40 @@ def frame():
 
 def test_the_comparison_is_the_paired_difference_of_plain_ridge_fits(frame):
     study = OwnDataStudy(data=frame, target="y", alphas=2, ridge=0.05, ridges=0.5, splits=3)
-    tables = study.run(Sweep(None, None)).tables
+    report = study.run(Sweep(None, None))
+    tables = report.tables
 
     def measured(split, ridge):
-        def losses(keep):
+        def losses(keep, rows, labels):
             X = split.X * keep[:, None]
             theta = np.linalg.solve(X.T @ X + len(X) * ridge * np.eye(3), X.T @ split.y)
-            return np.abs(split.X_test @ theta - split.y_test)
+            return np.abs(rows @ theta - labels)
 
-        whole = losses(np.ones(32))
-        return max(np.abs(losses(keep) - whole).max() for keep in 1 - np.eye(32)), whole.mean()
+        whole = np.ones(32)
+        effects = []
+        for keep in 1 - np.eye(32):
+            rows = np.vstack([split.X_test, split.X[keep == 0]])
+            labels = np.append(split.y_test, split.y[keep == 0])
+            effects.append(np.abs(losses(keep, rows, labels) - losses(whole, rows, labels)).max())
+        return max(effects), losses(whole, split.X_test, split.y_test).mean()
 
     splits = [study.split(number) for number in (1, 2, 3)]
     changes = np.array([np.subtract(measured(s, 0.55), measured(s, 0.05)) for s in splits])
     table = tables["comparison"]
     (row,) = table.query("ridge == 0.5").itertuples()
     assert [row.stability_change, row.test_loss_change] == pytest.approx(changes.mean(axis=0))
-    errors = changes.std(axis=0, ddof=1) / np.sqrt(3)
+    errors = changes.std(axis=0, ddof=1) * np.sqrt(1 / 3 + 8 / 32)
     assert [row.stability_change_se, row.test_loss_change_se] == pytest.approx(errors)
+    (sentence,) = re.findall("An added ridge of 0.5 (.*)", report.verdict)
+    said = np.array(re.findall(r"(\S+) ± ([\d.]+\d)", sentence), dtype=float)
+    expected = np.column_stack([changes.mean(axis=0), 4.303 * errors])  # Student's table, 2 degrees
+    assert said == pytest.approx(expected, rel=0.05)  # they have two digits
 
     by_split = tables["splits"].pivot(index="split", columns="noise", values="test_loss")
     (row,) = table.query("noise == 0.1").itertuples()
-    assert row.test_loss_change_se == pytest.approx((by_split[0.1] - by_split[0]).sem())
+    assert row.test_loss_change_se == pytest.approx(
+        (by_split[0.1] - by_split[0]).std() * np.sqrt(1 / 3 + 8 / 32)
+    )
     assert (table.query("noise > 0")["test_loss_change"] > -1e-12).all()
 
 
@@ -106,19 +109,27 @@ def test_a_dataframe_gives_the_results_of_its_file_and_stays_out_of_the_manifest
     assert len(folders) == 2
 
 
+def test_the_verdict_names_the_same_methods_at_any_seed_and_no_winner(frame):
+    named = set()
+    for seed in range(3):
+        study = OwnDataStudy(data=frame, target="y", alphas="1.2,1.6,1.8,2", splits=2, seed=seed)
+        lines = study.run(Sweep(None, None)).verdict.splitlines()
+        named.add(tuple(line.partition(" changes")[0] for line in lines if " changes" in line))
+    noises = [f"Noise of scale 0.1 at α = {alpha}" for alpha in (1.2, 1.6, 2)]
+    assert named == {(*noises, *(f"An added ridge of {ridge}" for ridge in (0.01, 0.1, 3)))}
+
+
 @pytest.mark.parametrize(
-    ("options", "phrase"),
-    [
-        ({"target": "y", "noise": 0}, "No noise was tried"),
-        ({}, "labels are zero"),
-        ({"noise": 0}, "labels are zero"),
-    ],
+    "options", [{"target": "y", "noise": 0}, {}, {"noise": 0}, {"target": "y", "splits": 1}]
 )
-def test_a_run_without_noise_or_labels_says_so(frame, tmp_path, options, phrase):
-    results = hs.run_own_data(data=frame, alphas=[1.5, 2], out=tmp_path, **options)
-    assert phrase in results.attrs["verdict"]
-    assert len(results) == 2
-    assert not pd.read_csv(tmp_path / "splits.csv").duplicated(["split", "alpha", "noise"]).any()
+def test_a_run_without_noise_labels_or_a_second_split_says_only_what_it_can(frame, options):
+    study = OwnDataStudy(data=frame, alphas=[1.5, 2], **{"splits": 2} | options)
+    report = study.run(Sweep(None, None))
+    assert len(report.results) == 2 and "nan" not in report.verdict
+    assert ("Noise of scale" in report.verdict) == (study.noise > 0)
+    assert ("±" in report.verdict) == (study.splits > 1)
+    assert report.tables["comparison"]["stability_change_se"].notna().all() == (study.splits > 1)
+    assert not report.tables["splits"].duplicated(["split", "alpha", "noise"]).any()
 
 
 def test_the_default_ridges_follow_the_units_and_leave_out_those_that_diverge(frame):

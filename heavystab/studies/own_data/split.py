@@ -1,28 +1,21 @@
-"""One split of a user's table, and the exact stability and losses on it."""
+"""One split of a user's table into training rows and held-out rows."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from heavystab import _checks
 from heavystab._checks import Array
 from heavystab.readers.tables import Table, collinear
-from heavystab.theory.bounds import unit_bound
-from heavystab.theory.law import Law
-from heavystab.theory.sgd import HeavyTailedSGD, decomposed_law, dynamics_of
-from heavystab.theory.spectrum import Neighbours, Spectrum
-from heavystab.theory.stability import greatest_change
-from heavystab.theory.stable import shifted_moment
+from heavystab.theory.spectrum import Spectrum
 
 MOST_FEATURES = 1000  # a change in the law takes about 300 matrices of this size
-# The multiples of the noise that are tried, with the user's own first.
-_NOISE_FACTORS = (1, 0, 0.1, 10, 0.03, 0.3, 0.5, 2, 4)
-_SUSPECTS = 4  # rows by each of two measures of influence
-_TINY_CHANGE = 1e-3  # below this share of a loss, subtracting two losses keeps too few digits
+# In a table within both of these limits, every training row is blanked in turn.
+SMALL_ROWS = 500
+SMALL_FEATURES = 50
+_SUSPECTS = 4  # rows of a larger table, by each of two measures of influence
 _FAR = 5  # a held-out row with this many times the leverage of any training row is named
 
 
@@ -43,19 +36,13 @@ class Split:
     def of(cls, table: Table, seed: Any, standardise: bool = True, damping: float = 0.0) -> Self:
         """Hold out a random fifth. Means and standard deviations come from the training rows."""
         n, d = table.X.shape
-        _check_size(n, d, damping)
         test, train = np.split(np.random.default_rng(seed).permutation(n), [math.ceil(n / 5)])
         columns = np.column_stack([table.X, np.zeros(n) if table.y is None else table.y])
         if standardise:
-            columns -= columns[train[0]].copy()  # first, so that a constant becomes exactly zero
-            columns -= columns[train].mean(axis=0)
-            spread = columns[train].std(axis=0)
-            columns /= np.where(spread > 0, spread, 1)
+            columns = _standardised(columns, train)
         X = columns[:, :d]
         y = columns[:, d]
-        if not damping:
-            _check_rank(table, X, train, test)
-        return cls(
+        split = cls(
             X=X[train],
             y=y[train],
             row_numbers=table.row_numbers[train],
@@ -65,6 +52,17 @@ class Split:
             spectrum=Spectrum.of(X[train], y[train]),
             damping=damping,
         )
+        if not damping:
+            _require_law(split.X, table.names, "The training rows of one split")
+            lever = split.leverage(split.X).argmax()
+            subject = f"Without row {split.row_numbers[lever]}, the training rows of one split"
+            _require_law(np.delete(split.X, lever, axis=0), table.names, subject)
+        return split
+
+    @property
+    def overlap(self) -> float:
+        """The number of held-out rows for each training row."""
+        return len(self.X_test) / len(self.X)
 
     def leverage(self, rows: Array) -> Array:
         """Return x·(XᵀX + n·damping·I)⁻¹x for each of the rows."""
@@ -79,40 +77,43 @@ class Split:
             usual = max(usual, np.quantile(held_out, 0.5, method="lower"))
         return self.test_row_numbers[held_out > _FAR * usual].tolist()
 
-    def suspects(self) -> pd.DataFrame:
-        """Return the training rows of greatest leverage, and those of greatest Cook's distance.
+    def residuals(self) -> Array:
+        """Return each training label, less its prediction by the fit without noise."""
+        return self.y - self.X @ self.spectrum.with_ridge(self.damping).solution
 
-        The first kind changes the spread of the law most, and the second its centre.
+    def rows_to_blank(self) -> list[int]:
+        """Return the indices of all the training rows, or in a large table of the most influential.
+
+        Rows of great leverage change the spread of the law most, and rows of great Cook's distance
+        its centre.
         """
+        n, d = self.X.shape
+        if n + len(self.X_test) <= SMALL_ROWS and d <= SMALL_FEATURES:
+            return list(range(n))
         leverage = self.leverage(self.X)
-        if leverage.max() > 1 - 1e-9 and not self.damping:
-            raise ValueError(
-                f"Row {self.row_numbers[leverage.argmax()]} alone fixes one direction, as when a "
-                "column differs in just that row. Its neighbour has no stationary law: name that "
-                "column in drop, or set ridge or a finite horizon"
-            )
-        residual = self.y - self.X @ self.spectrum.with_ridge(self.damping).solution
-        cooks_distance = residual**2 * leverage / np.maximum(1 - leverage, 1e-9) ** 2
+        cooks_distance = self.residuals() ** 2 * leverage / np.maximum(1 - leverage, 1e-9) ** 2
         scores = [score for score in (leverage, cooks_distance) if score.any()]
-        chosen = np.unique([np.argsort(-score)[:_SUSPECTS] for score in scores])
-        columns = {"row": self.row_numbers, "leverage": leverage, "residual": residual}
-        return pd.DataFrame(columns).iloc[chosen]
+        return np.unique([np.argsort(-score)[:_SUSPECTS] for score in scores]).tolist()
 
-    def laws(self, algorithms: Sequence[HeavyTailedSGD], spectrum: Spectrum) -> list[Law]:
-        """Return each algorithm's law, on the training rows or on a neighbour's spectrum."""
-        start = np.zeros(self.X.shape[1])
-        return [decomposed_law(sgd, spectrum, start) for sgd in algorithms]
-
-    def without(self, index: int) -> Neighbours:
-        """Return the pair in which one training row, with its label, is replaced by zeros."""
+    def blanked(self, index: int) -> tuple[Array, Array]:
+        """Return the neighbour in which one training row, with its label, is replaced by zeros."""
         X_hat = self.X.copy()
         y_hat = self.y.copy()
         X_hat[index] = 0
         y_hat[index] = 0
-        return Neighbours.of(self.X, X_hat, self.y, y_hat)
+        return X_hat, y_hat
+
+    def test_points(self, index: int) -> tuple[Array, Array]:
+        """Return where that neighbour is tested: at the held-out rows, and last at its own row."""
+        return np.vstack([self.X_test, self.X[index]]), np.append(self.y_test, self.y[index])
 
 
-def _check_size(n: int, d: int, damping: float) -> None:
+def require_splittable(table: Table, standardise: bool, damping: float) -> None:
+    """Refuse a table that is too small or too wide, or in which two rows alone fix a direction.
+
+    Whether a split holds out those two rows is luck, so the results would depend on the seed.
+    """
+    n, d = table.X.shape
     if d > MOST_FEATURES:
         _checks.refuse("the number of features", d, f"at most {MOST_FEATURES} here")
     needed = 4 if damping else math.ceil(1.25 * (d + 2))
@@ -124,149 +125,51 @@ def _check_size(n: int, d: int, damping: float) -> None:
             f"{d} features and a held-out fifth need at least {needed} rows, and the table has "
             f"{n}: {remedy}"
         )
-
-
-def _check_rank(table: Table, X: Array, train: np.ndarray, test: np.ndarray) -> None:
-    """Refuse training rows that leave a direction free, and name a held-out row that fixes it."""
-    problem = collinear(X[train], table.names)
-    if not problem:
+    if damping:
         return
-    message = (
-        f"The training rows have no stationary law. {problem}, or set ridge or a finite horizon"
-    )
-    if not collinear(X, table.names):
-        _, directions = np.linalg.eigh(X[train].T @ X[train])
-        culprit = test[np.abs(X[test] @ directions[:, 0]).argmax()]
-        message += f". Row {table.row_numbers[culprit]} breaks that pattern, but it is held out"
-    raise ValueError(message)
+
+    def without(indices: list[int]) -> Array:
+        X = np.delete(table.X, indices, axis=0)
+        return _standardised(X, np.arange(len(X))) if standardise else X
+
+    X = without([])
+    _require_law(X, table.names, "The rows")
+    pair = _most_needed_pair(np.column_stack([X, np.ones(n)]) if standardise else X)
+    for count in range(1, len(pair) + 1):
+        rows = " and ".join(f"row {number}" for number in sorted(table.row_numbers[pair[:count]]))
+        _require_law(without(pair[:count]), table.names, f"Without {rows}, the other rows")
 
 
-def measure(
-    split: Split,
-    algorithms: Sequence[HeavyTailedSGD],
-    p: float,
-    *,
-    with_bound: bool,
-    progress: Callable[[float], None],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a row for each noise factor and algorithm, and each suspect's greatest effect.
+def _most_needed_pair(X: Array) -> list[int]:
+    """Return the two rows without which det XᵀX shrinks most, if it could shrink to zero.
 
-    ``with_bound`` adds the bound at the first noise factor, and gives its stability in full
-    precision. ``progress`` is called with the share of the work that is done.
+    With the hat matrix H, it shrinks by the factor (1 - Hᵢᵢ)(1 - Hⱼⱼ) - Hᵢⱼ². That can be zero only
+    if one of the two leverages is at least a half.
     """
-    X_test = split.X_test
-    y_test = split.y_test
-    noise = algorithms[0].noise
-    factors = _NOISE_FACTORS if noise else (1,)
-    suspects = split.suspects()
-    progress(0)
-    alphas = np.array([sgd.alpha for sgd in algorithms])
-    # From α = 1 on, the law of the least α gives the exponents of all the others.
-    needed = [algorithms[int(alphas.argmin())]] if alphas.min() >= 1 else algorithms
-    laws = split.laws(needed, split.spectrum)
-    train_loss = _losses(laws, alphas, factors, p, split.X, split.y).mean(axis=2)
-    before = _losses(laws, alphas, factors, p, X_test, y_test)
-
-    shape = (len(suspects), *train_loss.shape)  # by suspect, noise factor and algorithm
-    changes = np.zeros(shape)
-    places = np.zeros(shape, dtype=int)
-    bounds = np.full(shape, math.nan)
-    for i, index in enumerate(suspects.index):
-        pair = split.without(index)
-        laws_hat = split.laws(needed, pair.spectrum_hat)
-        change = np.abs(_losses(laws_hat, alphas, factors, p, X_test, y_test) - before)
-        changes[i] = change.max(axis=2)
-        places[i] = change.argmax(axis=2)
-        if with_bound:
-            bounds[i, 0] = _bounds(algorithms, pair, split, p, laws[0], laws_hat[0])
-            greatest_losses = before[0].max(axis=1)
-            for k in np.flatnonzero(changes[i, 0] < _TINY_CHANGE * greatest_losses).tolist():
-                near = change[0, k] >= changes[i, 0, k] - 1e-7 * greatest_losses[k]
-                sgd = algorithms[k]
-                changes[i, 0, k] = greatest_change(sgd, pair, X_test[near], y_test[near], p)
-        progress((i + 1) / len(suspects))
-
-    worst = changes.argmax(axis=0)
-    worst_place = np.take_along_axis(places, worst[None], axis=0)[0]
-    test_loss = before.mean(axis=2)
-    columns = {
-        "alpha": np.tile([sgd.alpha for sgd in algorithms], len(factors)),
-        "stability": changes.max(axis=0),
-        "bound": bounds.max(axis=0),
-        "gap": test_loss - train_loss,
-        "train_loss": train_loss,
-        "test_loss": test_loss,
-        "worst_row": suspects["row"].to_numpy()[worst],
-        "worst_test_row": split.test_row_numbers[worst_place],
-        "noise": noise * np.repeat(factors, len(algorithms)),
-    }
-    curves = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
-    suspects = suspects.assign(change=changes[:, 0].max(axis=1))
-    return curves, suspects.sort_values("change", ascending=False, ignore_index=True)
+    basis, _ = np.linalg.qr(X)
+    slack = 1 - np.vecdot(basis, basis)
+    levers = np.flatnonzero(slack < 0.51)
+    if not levers.size:
+        return []
+    factors = np.outer(slack[levers], slack) - (basis[levers] @ basis.T) ** 2
+    factors[np.arange(len(levers)), levers] = np.inf  # a row makes no pair with itself
+    lever, partner = np.unravel_index(factors.argmin(), factors.shape)
+    return sorted([int(levers[lever]), int(partner)], key=lambda index: slack[index])
 
 
-def measure_ridges(
-    split: Split, sgd: HeavyTailedSGD, ridges: Sequence[float], p: float
-) -> pd.DataFrame:
-    """Return a row for each added ridge at which the algorithm converges, without noise.
-
-    A ridge changes which rows matter most, so trying only the usual suspects would flatter it. We
-    blank those, and also the suspects that each ridge picks.
-    """
-    L = split.spectrum.values[-1] + sgd.ridge
-    ridges = [ridge for ridge in ridges if (sgd.eta or 0) * (L + ridge) < 2 * (1 + sgd.momentum)]
-    algorithms = [replace(sgd, noise=0, ridge=sgd.ridge + ridge) for ridge in ridges]
-    suspects = set(split.suspects().index)
-    for ridge in ridges:
-        suspects.update(replace(split, damping=split.damping + ridge).suspects().index)
-
-    def losses(spectrum: Spectrum) -> Array:
-        start = np.zeros(split.X.shape[1])
-        centres = np.empty((len(algorithms), len(start)))
-        for k, algorithm in enumerate(algorithms):
-            ridged = spectrum.with_ridge(algorithm.ridge)
-            centres[k] = dynamics_of(algorithm, ridged.values).centre(ridged, start)
-        predictions = centres @ split.X_test.T
-        return np.abs(predictions - split.y_test) ** p
-
-    before = losses(split.spectrum)
-    changes = [np.abs(losses(split.without(i).spectrum_hat) - before) for i in suspects]
-    stability = np.max(changes, axis=(0, 2))
-    return pd.DataFrame({"ridge": ridges, "stability": stability, "test_loss": before.mean(axis=1)})
+def _standardised(columns: Array, train: np.ndarray) -> Array:
+    """Centre and scale each column by its mean and standard deviation in the training rows."""
+    columns = columns - columns[train[0]]  # first, so that a constant becomes exactly zero
+    columns -= columns[train].mean(axis=0)
+    spread = columns[train].std(axis=0)
+    columns /= np.where(spread > 0, spread, 1)
+    return columns
 
 
-def _losses(
-    laws: Sequence[Law], alphas: Array, factors: Sequence[float], p: float, X: Array, y: Array
-) -> Array:
-    """Return expected losses by noise factor, α and row. The noise only scales G."""
-    if alphas.min() >= 1:
-        exponents = laws[0].exponents_at(X, alphas)
-    else:
-        exponents = np.array([law.exponent(X) for law in laws])
-    shifts = np.tile(X @ laws[0].centre - y, len(factors))
-    losses = np.empty((len(factors), len(alphas), len(X)))
-    for k, alpha in enumerate(alphas.tolist()):
-        G = np.outer(np.power(factors, alpha), exponents[k])
-        losses[:, k] = shifted_moment(p, alpha, shifts, G.ravel()).reshape(G.shape)
-    return losses
-
-
-def _bounds(
-    algorithms: Sequence[HeavyTailedSGD],
-    pair: Neighbours,
-    split: Split,
-    p: float,
-    law: Law,
-    law_hat: Law,
-) -> Array:
-    """Add the term for labels (Appendix E) to each bound for zero labels. NaN if none is proved.
-
-    That term needs only the two centres, which are the same for every α.
-    """
-    if not 1 <= p <= 2:
-        return np.full(len(algorithms), math.nan)
-    before = np.abs(split.X_test @ law.centre - split.y_test) ** p
-    after = np.abs(split.X_test @ law_hat.centre - split.y_test) ** p
-    radius = np.linalg.norm(split.X_test, axis=1).max()
-    for_zero_labels = radius**p * np.array([unit_bound(sgd, pair, p) for sgd in algorithms])
-    return for_zero_labels + np.abs(after - before).max()
+def _require_law(X: Array, names: list[str], subject: str) -> None:
+    """Refuse rows that leave a direction free, and name the columns that it involves."""
+    problem = collinear(X, names)
+    if problem:
+        raise ValueError(
+            f"{subject} have no stationary law. {problem}, or set ridge or a finite horizon"
+        )

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from pydantic import Field, WrapValidator
 
 from heavystab import _checks
@@ -25,13 +24,13 @@ from heavystab.runs.settings import (
 )
 from heavystab.runs.study import Report, Study
 from heavystab.runs.sweep import Sweep
-from heavystab.studies.own_data.comparison import comparison, comparison_figure, recommendation
-from heavystab.studies.own_data.split import MOST_FEATURES, Split, measure, measure_ridges
-from heavystab.style import figure
+from heavystab.studies.own_data.comparison import comparison, in_words, standard_error
+from heavystab.studies.own_data.effects import measure, measure_ridges, with_bounds
+from heavystab.studies.own_data.plots import comparison_figure, stability_figure
+from heavystab.studies.own_data.split import MOST_FEATURES, Split, require_splittable
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stable import alphas_above
 
-MEASURES = {"stability": "stability", "gap": "gap", "test_loss": "held-out loss"}
 _STEPS = 8  # of the progress bar, for each split
 _RIDGES = (0.01, 0.03, 0.1, 0.3, 1, 3)  # by default, times the size of A's mean eigenvalue
 _IN_SPLITS_CSV = np.array([0, 0.1, 1, 10])  # multiples of the noise
@@ -153,11 +152,15 @@ class OwnDataStudy(Study):
             average=self.average,
         )
 
+    @property
+    def _damping(self) -> float:
+        time = (self.horizon or math.inf) * (self.eta or 1) / (1 - self.momentum)
+        return self.ridge + 1 / time
+
     def split(self, number: int) -> Split:
         """Return one of the splits, which are numbered from 1."""
-        time = (self.horizon or math.inf) * (self.eta or 1) / (1 - self.momentum)
         seed = self.seed if number == 1 else [self.seed, number - 1]
-        return Split.of(self.table, seed, self.standardise, damping=self.ridge + 1 / time)
+        return Split.of(self.table, seed, self.standardise, self._damping)
 
     def added_ridges(self, first: Split) -> list[float]:
         """Return the ridges to compare with noise, in order."""
@@ -168,7 +171,7 @@ class OwnDataStudy(Study):
         return [float(f"{ridge * power_of_ten:.1g}") for ridge in _RIDGES]
 
     def run(self, sweep: Sweep) -> Report:
-        """Study each split. One after the first that has no law is left out, with a note."""
+        require_splittable(self.table, self.standardise, self._damping)
         algorithms = [self.algorithm(alpha) for alpha in self.tail_indices]
         first = self.split(1)
         ridges = self.added_ridges(first)
@@ -180,22 +183,13 @@ class OwnDataStudy(Study):
             def progress(share: float, before: int = number - 1) -> None:
                 sweep.progress(int(_STEPS * (before + share)), _STEPS * self.splits)
 
-            try:
-                split = first if number == 1 else self.split(number)
-                curves, suspects = measure(
-                    split, algorithms, self.p, with_bound=number == 1, progress=progress
-                )
-            except ValueError as reason:
-                if number == 1:
-                    raise
-                notes.append(f"Left out split {number}. {reason}")
-                continue
+            split = first if number == 1 else self.split(number)
+            curves, influential = measure(split, algorithms, self.p, progress)
             measured.append(curves.assign(split=number))
-            with_ridges.append(
-                measure_ridges(split, algorithms[0], ridges, self.p).assign(split=number)
-            )
+            ridged = measure_ridges(split, algorithms[0], ridges, self.p)
+            with_ridges.append(ridged.assign(split=number))
             if number == 1:
-                rows = suspects
+                rows = influential
             far_rows = ", ".join(map(str, sorted(split.far_rows())[:10]))
             if far_rows:
                 notes.append(
@@ -204,46 +198,39 @@ class OwnDataStudy(Study):
                 )
 
         splits = pd.concat(measured, ignore_index=True)
+        compared = comparison(splits, pd.concat(with_ridges), first.overlap)
+        too_large = ", ".join(f"{r:g}" for r in ridges if r not in compared["ridge"].array)
+        if too_large:
+            notes.append(f"Left out each added ridge at which eta diverges: {too_large}")
+        cautions = [f"{note}." for note in notes]
+        listed = splits["noise"].isin(self.noise * _IN_SPLITS_CSV)
+        return Report(
+            tables={
+                "results": self._results(splits, first, algorithms),
+                "comparison": compared,
+                "rows": rows,
+                "splits": splits[listed].reset_index(drop=True),
+            },
+            figures={
+                "comparison": comparison_figure(compared, self.noise),
+                "stability": stability_figure(splits, self.noise, first.overlap),
+            },
+            verdict="\n".join([*cautions, in_words(compared, self.noise, self.splits)]),
+            details={"data": self.what_was_read(), "notes": [*self.table.notes, *notes]},
+        )
+
+    def _results(
+        self, splits: pd.DataFrame, first: Split, algorithms: list[HeavyTailedSGD]
+    ) -> pd.DataFrame:
+        """Return a row for each α at the user's noise: the first split, and means over them all."""
         at_this_noise = splits[splits["noise"] == self.noise]
         results = at_this_noise[at_this_noise["split"] == 1].drop(columns=["split", "noise"])
+        results = with_bounds(results, first, algorithms, self.p)
         for column in ("stability", "gap"):
             by_alpha = at_this_noise.groupby("alpha")[column]
             results[f"{column}_mean"] = by_alpha.mean().to_numpy()
-            results[f"{column}_se"] = by_alpha.sem().to_numpy()
-
-        contenders = _contenders(splits, pd.concat(with_ridges))
-        too_large = ", ".join(f"{r:g}" for r in ridges if r not in contenders["ridge"].array)
-        if too_large:
-            notes.append(f"Left out each added ridge at which eta diverges: {too_large}")
-        listed = splits["noise"].isin(self.noise * _IN_SPLITS_CSV)
-        tables = {
-            "results": results,
-            "comparison": comparison(contenders),
-            "rows": rows,
-            "splits": splits[listed].drop(columns="bound").reset_index(drop=True),
-        }
-        details = {"data": self.what_was_read(), "notes": [*self.table.notes, *notes]}
-        return Report(
-            tables, self._figures(tables), recommendation(contenders, self.noise), details
-        )
-
-    def _figures(self, tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
-        """Draw the comparison, and each measure against α beside the fit without noise."""
-        splits = tables["splits"]
-        fig, axes = figure(3, height=3)
-        for ax, (column, name) in zip(axes, MEASURES.items(), strict=True):
-            by_alpha = splits[splits["noise"] == self.noise].groupby("alpha")[column]
-            mean = by_alpha.mean()
-            baseline = splits.loc[splits["noise"] == 0, column].mean()
-            ax.errorbar(
-                mean.index, mean, by_alpha.sem(), fmt=".-", color="black", label="with noise"
-            )
-            ax.axhline(baseline, color="C1", linestyle=":", label="without noise")
-            is_wide = mean.max() > 20 * mean.min() > 0 and baseline > 0
-            ax.set(xlabel="α", ylabel=name, yscale="log" if is_wide else "linear")
-        axes[0].set_ylabel("stability (lower is more stable)")
-        fig.legend(*ax.get_legend_handles_labels(), loc="outside lower left", ncols=2)
-        return {"comparison": comparison_figure(tables["comparison"], self.noise), "stability": fig}
+            results[f"{column}_se"] = standard_error(by_alpha, first.overlap).to_numpy()
+        return results
 
     def what_was_read(self) -> str:
         """Give the table's size and its target."""
@@ -251,15 +238,6 @@ class OwnDataStudy(Study):
         source = f"{self.data.name}: " if isinstance(self.data, Path) else ""
         labels = "zero labels" if table.y is None else f"the target {table.target!r}"
         return f"{source}{len(table.X):,} rows, with {len(table.names)} features and {labels}"
-
-
-def _contenders(splits: pd.DataFrame, with_ridges: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each split and method. A ridge counts if it converged on every split."""
-    noisy = splits[splits["noise"] > 0].assign(ridge=0.0)
-    plain = splits[splits["noise"] == 0].drop_duplicates("split").assign(alpha=np.nan, ridge=0.0)
-    on_every_split = with_ridges.groupby("ridge")["split"].transform("size") == len(plain)
-    ridged = with_ridges[on_every_split].assign(alpha=np.nan, noise=0.0)
-    return pd.concat([plain, ridged, noisy], ignore_index=True)
 
 
 def diabetes() -> Table:
