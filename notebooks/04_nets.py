@@ -346,7 +346,8 @@ nb.show(
 #
 # The last two questions try several rates, so their intervals are widened to hold together
 # (Bonferroni's correction). The verdict quotes the clearest comparison. "Not resolved" means that
-# these runs cannot tell, and "no" that they show the opposite.
+# these runs cannot tell, and "no" that they show the opposite. A few seeds can tie by chance, so
+# we never take the standard error of a change in accuracy to be less than one test image.
 
 # %%
 nb.announce(report.verdict)
@@ -371,7 +372,10 @@ here = Path("notebooks") if Path("notebooks").is_dir() else Path()
 reduced = figure2.stored_panels(here / "../book/results/04_nets")
 if reduced:
     nb.show(plots.nine_panels_figure(reduced), "Our nine small panels, over the paper's.")
-    nb.table({"panel": name, **trends.in_brief(runs)} for name, runs in reduced.items())
+    nb.table(
+        {"panel": name, **trends.in_brief(runs, test_images=10_000)}
+        for name, runs in reduced.items()
+    )
 else:
     print("book/results is not here. Run this chapter in the project's folder to see the panels.")
 

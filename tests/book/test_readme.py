@@ -41,7 +41,7 @@ def test_the_main_job_has_as_many_networks_as_it_says():
 
 def test_its_count_of_the_small_panels_is_that_of_the_stored_runs():
     found = [
-        trends.trends(runs)
+        trends.trends(runs, 10_000)
         for runs in figure2.stored_panels(ROOT / "book/results/04_nets").values()
     ]
     assert [each.alpha_falls.answer for each in found] == ["yes"] * 9

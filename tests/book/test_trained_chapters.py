@@ -26,7 +26,7 @@ def test_each_stored_set_of_seeds_is_the_default_run_and_resolves_the_trend(firs
     for name, value in presets.settings("quick", "mnist", "fcn4").items():
         assert made["settings"][name] == (list(value) if isinstance(value, tuple) else value)
     assert len(results) == 48 and results["seed"].min() == first_seed
-    found = trends.trends(results)
+    found = trends.trends(results, made["test_images"])
     assert (found.alpha_falls.answer, found.accuracy_rises.answer) == ("yes", "yes")
     assert found.accuracy_then_falls.answer == "not resolved"
 

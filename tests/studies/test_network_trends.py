@@ -8,6 +8,7 @@ from scipy import stats
 from heavystab.studies.networks import trends
 
 RATES = [0.1, 0.2, 0.4, 0.8]
+IMAGES = 10_000
 
 
 def sweep(percents, slope=0.0, seeds=8, rng=0):
@@ -27,7 +28,7 @@ def sweep(percents, slope=0.0, seeds=8, rng=0):
 
 
 def answers(results):
-    return [trend.answer for trend in vars(trends.trends(results)).values()]
+    return [trend.answer for trend in vars(trends.trends(results, IMAGES)).values()]
 
 
 def failing(results, rows, status="diverged"):
@@ -59,7 +60,7 @@ def test_pure_noise_seldom_gets_a_yes():
 
 def test_the_intervals_are_scipys():
     results = sweep([88, 89, 90, 89], -0.03)
-    found = trends.trends(results)
+    found = trends.trends(results, IMAGES)
     slopes = [
         stats.linregress(np.log2(runs["lr"]), runs["alpha_hat"]).slope
         for _, runs in results.groupby("seed")
@@ -97,9 +98,46 @@ def test_the_summary_counts_every_run_and_averages_those_that_converged():
 def test_two_survivors_cannot_show_a_fall_and_the_verdict_counts_the_rest():
     results = sweep([88, 89, 90, 80])
     failing(results, (results["lr"] == 0.8) & (results["seed"] > 1))
-    assert trends.trends(results).accuracy_then_falls.rates[1] == 0.4
-    text = trends.verdict(results)
+    assert trends.trends(results, IMAGES).accuracy_then_falls.rates[1] == 0.4
+    text = trends.verdict(results, IMAGES)
     assert "Does it then fall? No." in text and "Diverged: 6 of 8 at η = 0.8." in text
+
+
+def test_the_verdict_says_up_to_which_rate_it_holds_when_the_top_rate_diverges():
+    results = sweep([88, 89, 90, 91])
+    assert "hold up to η = 0.8," in trends.verdict(results, IMAGES)
+    failing(results, results["lr"] == 0.8)
+    assert "hold up to η = 0.4," in trends.verdict(results, IMAGES)
+
+
+def test_tied_counts_give_no_certainty():
+    """Each of three seeds gets one more of 200 images right, and has α̂ at its cap."""
+    runs = [
+        {"seed": seed, "lr": lr, "test_accuracy": (180 + seed + more) / 200}
+        for seed in range(3)
+        for lr, more in ((0.1, 0), (0.1001, 1))
+    ]
+    results = pd.DataFrame(runs).assign(status="converged", alpha_hat=2.0)
+    found = trends.trends(results, test_images=200)
+    assert [trend.answer for trend in vars(found).values()] == ["not resolved"] * 3
+    change = found.accuracy_rises.change
+    assert (change.low, change.high) == pytest.approx(stats.t.interval(0.95, 2, 0.005, 1 / 200))
+
+
+@pytest.mark.parametrize(
+    ("percents", "slope", "words"),
+    [
+        ([88, 89, 90, 91], -0.03, "heavier tails went with higher accuracy."),
+        ([88, 89, 90, 89], -0.03, "higher accuracy, but only up to a point."),
+        ([91, 90, 89, 88], -0.03, "tails went with lower accuracy."),
+        ([90, 90, 90, 90], -0.03, "do not show that heavier tails go with higher accuracy."),
+        ([88, 89, 90, 91], 0.03, "do not show that heavier tails go with higher accuracy."),
+    ],
+)
+def test_the_verdict_ends_by_saying_whether_heavier_tails_went_with_accuracy(
+    percents, slope, words
+):
+    assert trends.verdict(sweep(percents, slope), IMAGES).endswith(words)
 
 
 @pytest.mark.parametrize("case", ["one seed", "one rate", "none converged"])
@@ -111,14 +149,14 @@ def test_too_few_runs_give_no_answer_and_a_remedy(case):
         "none converged": failing(results.copy(), results.index),
     }[case]
     assert answers(results) == ["not resolved"] * 3
-    assert "Raise `repeats`" in trends.verdict(results)
+    assert "Raise `repeats`" in trends.verdict(results, IMAGES)
 
 
 def test_each_batch_size_has_its_own_rows_and_verdict():
     other = sweep([91, 90, 89, 88]).assign(batch_size=100)
     results = pd.concat([sweep([88, 89, 90, 91]), other], ignore_index=True)
     assert len(trends.summary(results)) == 8
-    small, large = trends.verdict(results).split("\n\n")
+    small, large = trends.verdict(results, IMAGES).split("\n\n")
     assert "rise? Yes" in small and "rise? No." in large and "Batches of 100" in large
 
 

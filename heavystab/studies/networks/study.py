@@ -254,7 +254,7 @@ class NetworkStudy(ParallelStudy):
         return Report(
             tables={"results": results, "summary": trends.summary(results)},
             figures={"figure2": run_figure(results, self.heading(), panel)},
-            verdict=trends.verdict(results),
+            verdict=trends.verdict(results, len(self.images.x_test)),
             details={
                 "device": device.name,
                 "departures": self.departures(),

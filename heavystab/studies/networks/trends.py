@@ -18,6 +18,7 @@ FEWEST_SEEDS = 3  # for an interval
 STATUSES = ("converged", "diverged", "stopped")
 MEASURES = ("alpha_hat", "test_accuracy", "dead_share")
 _MISSES = 0.05
+_LEAST_SLOPE_ERROR = 0.0005  # α̂ is capped at 2, so seeds can tie in it as they can in a count
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,17 @@ class Mean:
     seeds: int
 
     @classmethod
-    def of(cls, values: pd.Series, comparisons: int = 1) -> Self:
-        """Use Student's interval, widened so that this many of them hold together (Bonferroni)."""
+    def of(cls, values: pd.Series, comparisons: int = 1, least_error: float = 0.0) -> Self:
+        """Use Student's interval, widened so that this many of them hold together (Bonferroni).
+
+        The standard error is at least ``least_error``, because seeds that tie prove no certainty.
+        """
         values = values.dropna()
         mean = float(values.mean())
         if len(values) < FEWEST_SEEDS:
             return cls(mean, math.nan, math.nan, len(values))
-        margin = float(_student.margin(values.sem(), len(values) - 1, _MISSES / comparisons))
+        error = max(values.sem(), least_error)
+        margin = float(_student.margin(error, len(values) - 1, _MISSES / comparisons))
         return cls(mean, mean - margin, mean + margin, len(values))
 
 
@@ -75,11 +80,12 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def trends(results: pd.DataFrame) -> Trends:
+def trends(results: pd.DataFrame, test_images: int) -> Trends:
     """Judge the runs of one batch size, from those that converged.
 
     α̂ falls if its slope in log₂ η is negative. Accuracy rises if some rate beats the smallest, and
     falls if some rate beats the largest. Only rates at which enough seeds converged count for that.
+    No change in accuracy gets a standard error below one test image.
     """
     converged = results[results["status"] == "converged"]
     alphas = converged.pivot_table(values="alpha_hat", index="seed", columns="lr")
@@ -90,9 +96,9 @@ def trends(results: pd.DataFrame) -> Trends:
     from_smallest = {(rates[0], lr): accuracy[lr] - accuracy[rates[0]] for lr in rates[1:]}
     to_largest = {(lr, rates[-1]): accuracy[rates[-1]] - accuracy[lr] for lr in rates[:-1]}
     return Trends(
-        alpha_falls=_judge({None: slopes}, sign=-1),
-        accuracy_rises=_judge(from_smallest, sign=1),
-        accuracy_then_falls=_judge(to_largest, sign=-1),
+        alpha_falls=_judge({None: slopes}, sign=-1, least_error=_LEAST_SLOPE_ERROR),
+        accuracy_rises=_judge(from_smallest, sign=1, least_error=1 / test_images),
+        accuracy_then_falls=_judge(to_largest, sign=-1, least_error=1 / test_images),
     )
 
 
@@ -116,9 +122,9 @@ def _slope(by_rate: pd.Series) -> float:
     return float(np.polyfit(np.log2(by_rate.index), by_rate, 1)[0])
 
 
-def _judge(changes: dict, sign: int) -> Trend:
+def _judge(changes: dict, sign: int, least_error: float) -> Trend:
     """Say whether any of several changes, each given seed by seed, has this sign."""
-    means = {rates: Mean.of(values, len(changes)) for rates, values in changes.items()}
+    means = {rates: Mean.of(values, len(changes), least_error) for rates, values in changes.items()}
     means = {rates: mean for rates, mean in means.items() if mean.seeds >= FEWEST_SEEDS}
     if not means:
         return Trend()
@@ -133,29 +139,54 @@ def _judge(changes: dict, sign: int) -> Trend:
     return Trend(answer, means[clearest], clearest)
 
 
-def verdict(results: pd.DataFrame) -> str:
-    """Answer the three questions in words for each batch size, and count the runs that failed."""
+def verdict(results: pd.DataFrame, test_images: int) -> str:
+    """For each batch size, answer the three questions, count the runs that failed, and conclude."""
     paragraphs = []
     for batch_size, runs in results.groupby("batch_size"):
-        found = trends(runs)
+        found = trends(runs, test_images)
         seeds = runs["seed"].nunique()
         lines = [
             f"Batches of {batch_size}, with {seeds} seed{'s' * (seeds > 1)}:",
             f"Does α̂ fall with the rate? {_in_words(found.alpha_falls)}",
             f"Does accuracy rise? {_in_words(found.accuracy_rises)}",
             f"Does it then fall? {_in_words(found.accuracy_then_falls)}",
+            _reach(found),
             *_failures(summary(runs)),
+            _conclusion(found),
         ]
-        if found.alpha_falls.change is None:
-            lines.append(
-                f"An answer needs {FEWEST_SEEDS} seeds that each converge at two rates or more. "
-                "Raise `repeats`, or change `lrs`."
-            )
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 
 
-def in_brief(results: pd.DataFrame) -> dict[str, str]:
+def _reach(found: Trends) -> str:
+    """Say up to which rate the answers hold, or how to get some."""
+    rates = found.accuracy_then_falls.rates
+    if rates is None:
+        return (
+            f"An answer needs {FEWEST_SEEDS} seeds that all converge at two rates or more. "
+            "Raise `repeats`, or change `lrs`."
+        )
+    return (
+        f"The answers hold up to η = {rates[1]:g}, the largest rate at which {FEWEST_SEEDS} or "
+        "more seeds converged."
+    )
+
+
+def _conclusion(found: Trends) -> str:
+    """Say in one sentence whether heavier tails went with higher accuracy."""
+    rises = found.accuracy_rises.answer
+    falls = found.accuracy_then_falls.answer
+    if found.alpha_falls.answer == "yes":
+        if rises == "yes" and falls == "yes":
+            return "In these runs, heavier tails went with higher accuracy, but only up to a point."
+        if rises == "yes":
+            return "In these runs, heavier tails went with higher accuracy."
+        if rises == "no" or falls == "yes":
+            return "In these runs, the heaviest tails went with lower accuracy."
+    return "These runs do not show that heavier tails go with higher accuracy."
+
+
+def in_brief(results: pd.DataFrame, test_images: int) -> dict[str, str]:
     """Answer the three questions for one batch size, as a row of a table."""
 
     def cell(trend: Trend, factor: int, digits: int) -> str:
@@ -165,7 +196,7 @@ def in_brief(results: pd.DataFrame) -> dict[str, str]:
         margin = factor * trend.change.high - value
         return f"{trend.answer}: {value:+.{digits}f} ± {margin:.{digits}f}"
 
-    found = trends(results)
+    found = trends(results, test_images)
     return {
         "converged": f"{(results['status'] == 'converged').sum()} of {len(results)}",
         "α̂ falls (for each doubling of η)": cell(found.alpha_falls, 1, 3),
