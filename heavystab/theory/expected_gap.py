@@ -141,11 +141,11 @@ def _kicks(sgd: HeavyTailedSGD, d: int, n: int, variance: float) -> tuple[float,
     if sgd.horizon == 0:
         return scale, np.empty(0), np.empty(0)
     slowest = float(rates.min())
-    fastest = float(rates.max())
-    if sgd.eta is None:
-        # cⱼ^(α/2) has an infinite slope at the age 0, so the first interval is tiny.
-        fastest = 1e6 * max(fastest, 1 / sgd.horizon)
+    # cⱼ^(α/2) has an infinite slope at the age 0, so the first interval is tiny. Near divergence it
+    # has a kink where cⱼ changes sign, so every interval is cut in four.
+    fastest = 1.0 if sgd.eta else 1e6 * max(float(rates.max()), 1 / sgd.horizon)
     rule = doubling_rule(sgd.alpha, slowest, fastest, sgd.eta, sgd.horizon, zigzags=False)
+    rule = rule.halved().halved()
 
     # The slowest decay is factored out of each squared response, so that nothing underflows.
     exponents = -2 * rule.times[:, None] * (rates - slowest)
