@@ -4,7 +4,8 @@
 # make handouts   write the chapters without solutions into _build/handouts, and a zip of it
 # make pdf        build the book as _build/latex/heavystab.pdf
 # make check      lint, type-check and run the fast tests
-# make test       lint, type-check and run every test but those of make curious
+# make test       lint, type-check, and test the module, the chapters (nbval) and the main job
+# make test-all   also test browsers, packaging, Dask, an old processor and the book's other runs
 # make curious    run each chapter at the ends of its parameters' ranges, and each cell twice
 # make imitated   test the chapters that train, and the main job, as on an old x86 processor
 # make constraints  pin the newest versions in constraints.txt (RENEW= keeps those that still fit)
@@ -18,7 +19,7 @@ include install.mk
 SCRATCH = scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT
 export PATH := $(BIN):$(PATH)
 
-.PHONY: html handouts pdf lint check test curious imitated constraints notebooks bench results clean
+.PHONY: html handouts pdf lint check test test-all curious imitated constraints notebooks bench results clean
 
 # --all, because Sphinx forgets a failure on the next run. The experiments write to an empty folder.
 # One thread, because the chapters' matrices are too small to gain from more.
@@ -53,15 +54,20 @@ lint: $(INSTALLED)
 PYTEST := env OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadscope
 
 check: lint
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not (slow or extended or curious)"
 
+# The test of the main job runs chapter 4, and compares its cells as nbval would.
 test: lint
-	$(PYTEST) --nbval
+	$(PYTEST) -m "not (extended or curious)" --nbval --ignore notebooks/04_nets.ipynb
+
+# The browsers open the book that make built last.
+test-all: test
+	$(PYTEST) -m extended
+	[ "$$(uname -m)" != x86_64 ] || $(MAKE) imitated
 
 curious: $(INSTALLED)
 	$(PYTEST) --dist load -m curious tests/book/test_curious.py
 
-# The test of the main job runs chapter 4, and compares its cells as nbval would.
 imitated: $(INSTALLED)
 	tools/imitate generic $(PYTEST) --nbval tests/book/test_main_job.py tests/book/test_trained_chapters.py \
 	notebooks/06_your_model.ipynb notebooks/10_causes.ipynb notebooks/appendix_i_tail_index.ipynb

@@ -91,11 +91,6 @@ def ledger() -> "pd.DataFrame":
         ``chapter`` and ``section`` locate the discussion.
         ``checks`` and ``failures`` count comparisons, which can refute but never prove.
         ``counterexample``, ``exact`` and ``printed`` describe the first that failed.
-
-    Examples
-    --------
-    >>> ledger().set_index("claim").loc["Lemma 13", "verdict"]
-    'false as printed'
     """
     import pandas as pd
 

@@ -16,12 +16,12 @@ def functions_of(chapter, **variables):
     return SimpleNamespace(**variables)
 
 
-def printed(notebook):
+def printed(notebook, solutions=False):
     """Each cell's text as one string. The kernel cuts it into pieces wherever it had to wait."""
 
     def text(output):
         return output.get("text") or output.get("data", {}).get("text/markdown", "")
 
-    left_out = {"solution", "injected-parameters"}
+    left_out = {"injected-parameters"} if solutions else {"solution", "injected-parameters"}
     cells = [cell for cell in notebook.cells if not left_out & set(cell.metadata.get("tags", []))]
     return ["".join(map(text, cell.get("outputs", []))) for cell in cells]

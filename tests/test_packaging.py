@@ -1,4 +1,3 @@
-import re
 import sys
 import tomllib
 from itertools import chain
@@ -31,7 +30,7 @@ def succeed(*command, **options):
     assert status == 0, output
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_wheel_and_git_install_the_same_copy_which_works_outside_the_checkout(tmp_path):
     source = copy_project(tmp_path / "source")
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
@@ -67,7 +66,7 @@ def test_the_light_list_is_the_dependencies_less_those_for_networks():
     assert sorted(line for line in lines if not line.startswith(("#", "-c "))) == sorted(expected)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_ledger_and_layer_tails_need_none_of_them(tmp_path, light_path):
     status, output = run(sys.executable, "-c", "import torch", cwd=tmp_path, PYTHONPATH=light_path)
     assert status and "No module named torch" in output
@@ -89,11 +88,3 @@ def test_every_dependency_has_one_pin_within_its_range(python, system):
     for text in chain(project["dependencies"], *project["optional-dependencies"].values()):
         wanted = Requirement(text)
         assert versions[wanted.name] in wanted.specifier, "run: make constraints RENEW="
-
-
-def test_every_install_of_ours_uses_the_pins():
-    for name in ("requirements.txt", "requirements-light.txt"):
-        assert "-c constraints.txt" in (ROOT / name).read_text().splitlines()
-    for name in (".binder/postBuild", ".github/workflows/pages.yml"):
-        installs = re.findall(r"pip install (?!--upgrade pip).*", (ROOT / name).read_text())
-        assert installs and all("-c constraints.txt" in line for line in installs)

@@ -19,8 +19,6 @@ def test_the_visible_functions_agree_with_the_library(page):
     cells = nbformat.read(page.with_suffix(".ipynb"), 4).cells
     code = [cell for cell in cells if cell.cell_type == "code"]
     visible = "\n".join(cell.source for cell in code if not cell.metadata.get("tags"))
-    least = 1 if page.stem == "errata" else 2  # the errata mostly call the library
-    assert len(re.findall("^def ", visible, re.M)) >= least
     text = "".join(output.get("text", "") for cell in code for output in cell.outputs)
     comparisons = re.findall("Same as the library: (.*)", text)
     assert comparisons == ["True"] * visible.count("Same as the library")

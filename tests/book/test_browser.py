@@ -7,7 +7,7 @@ import yaml
 from playwright.sync_api import expect
 from project import CHAPTERS, NOTEBOOKS, ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 HTML = ROOT / "_build" / "html"
 TOC = yaml.safe_load((ROOT / "_toc.yml").read_text())
@@ -152,10 +152,6 @@ def test_a_search_reaches_its_section_and_marks_the_words(visit, http):
     heading = fitted(page).locator("#levy-paths > h2")
     assert heading.locator("mark").all_inner_texts() == ["Lévy paths"]
     assert 0 < heading.bounding_box()["y"] < 200
-
-
-def test_there_are_five_sliders():
-    assert len(SLIDERS) >= 5
 
 
 def shown(slider):

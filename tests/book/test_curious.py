@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 from papermill.parameterize import parameterize_notebook
 from project import CHAPTERS, NOTEBOOKS, environment
 
-pytestmark = [pytest.mark.slow, pytest.mark.curious]
+pytestmark = pytest.mark.curious
 
 FEW = {"samples": 100, "seed": 1}
 ANY_TAIL = [FEW | {"alpha": 0.2}, FEW | {"alpha": 1}, FEW | {"alpha": 2}]

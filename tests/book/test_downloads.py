@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from project import CHAPTERS, NOTEBOOKS, ROOT, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 HTML = ROOT / "_build" / "html"
 

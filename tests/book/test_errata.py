@@ -7,8 +7,6 @@ import pytest
 from chapters import printed
 from project import NOTEBOOKS
 
-import heavystab as hs
-
 # The first claim of each entry in release 0.2.0. Papers cite these numbers, so none may change.
 RELEASED = {
     "E1": "Lemma 13",
@@ -67,8 +65,8 @@ def test_the_ledgers_table_shows_the_number_beside_each_claim_that_has_an_entry(
 
 
 @pytest.mark.slow
-def test_the_numbered_entries_are_the_faults_that_the_ledger_finds():
-    verdicts = hs.ledger().set_index("claim")["verdict"]
+def test_the_numbered_entries_are_the_faults_that_the_ledger_finds(ledger):
+    verdicts = ledger["verdict"]
     numbers = numbers_by_claim()
     corrected = {claim for claim, number in numbers.items() if number.startswith("E")}
     figures = {claim for claim in corrected if claim.startswith("Figure")}

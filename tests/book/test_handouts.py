@@ -87,7 +87,7 @@ def test_the_links_of_the_edition_stay_within_it(edition):
             assert (page.parent / target).exists(), (page.name, target)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_handout_runs_from_top_to_bottom_on_the_editions_own_module(edition, light_path):
     command = (sys.executable, "-m", "papermill", "appendix_b_finite_time.ipynb", "run.out.ipynb")
     status, output = run(*command, cwd=edition / "notebooks", PYTHONPATH=f"{edition}:{light_path}")
@@ -119,7 +119,7 @@ def test_a_plain_make_in_the_edition_opens_the_light_install(edition):
     assert "requirements.txt" not in output
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("name", ["04_nets", "06_your_model", "10_causes", "appendix_i_tail_index"])
 def test_a_chapter_that_needs_the_full_install_says_so_first(edition, light_path, name):
     assert "needs the full install" in chapter(name).cells[0].source

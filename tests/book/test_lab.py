@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 from project import NOTEBOOKS, ROOT, environment, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 
 CHAPTERS = ["appendix_d_one_dimension.ipynb", "errata.ipynb"]

@@ -61,10 +61,22 @@ def test_it_ends_with_the_verdict_that_every_set_of_seeds_gives(job):
     for text in (screen.rpartition("Wrote ")[2], in_the_notebook):
         assert "Does α̂ fall with the rate? Yes." in text and "Does accuracy rise? Yes." in text
         assert "Does it then fall?" in text and "Diverged: " in text
+        assert "The answers hold up to η = " in text and "went with higher accuracy" in text
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is promised")
 def test_it_prints_what_the_committed_chapter_does(job):
+    """`make test` has this in place of nbval on chapter 4, which would train the networks again."""
     folder, _ = job
     committed = nbformat.read(NOTEBOOKS / "04_nets.ipynb", 4)
-    assert printed(nbformat.read(folder / "run.ipynb", 4)) == printed(committed)
+    ours = nbformat.read(folder / "run.ipynb", 4)
+    assert printed(ours, solutions=True) == printed(committed, solutions=True)
+
+
+def test_a_misspelt_name_stops_it_before_any_work(tmp_path):
+    line = f"papermill {NOTEBOOKS}/04_nets.ipynb -p batch-sizes 50 > run.ipynb"
+    status, screen = in_terminal(line, tmp_path)
+    assert status != 0
+    assert "Did you mean batch_sizes? This notebook takes" in screen.strip().splitlines()[-1]
+    assert "heavystab/" not in screen.rpartition("Exception encountered")[2]  # no frame of ours
+    assert not (tmp_path / "runs").exists()

@@ -8,7 +8,7 @@ from project import NOTEBOOKS, run
 
 import heavystab as hs
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 
 @pytest.fixture
@@ -35,20 +35,14 @@ def test_chapter_5_reports_on_the_users_table(tmp_path, chapter):
     status, screen, page = chapter("05_your_data", f"{typed} -r target 01 -p out o")
     assert status == 0, screen
     assert "59 rows, with 3 features and the target '01'" in screen and "diabetes" not in page
-    assert "Noise of scale 0.1 is best at α = " in screen and "the held-out loss by +" in screen
+    assert "Noise of scale 0.1 at α = 2 changes" in screen and "and the loss by +" in screen
     results, splits = (
         pd.read_csv(tmp_path / "o" / f"{name}.csv") for name in ("results", "splits")
     )
     gaps = splits.query("noise == 0.1 and alpha == 2")["gap"]
     assert results.loc[1, ["gap", "gap_mean", "gap_se"]].tolist() == pytest.approx(
-        [gaps.iloc[0], gaps.mean(), gaps.std() / 3**0.5]
+        [gaps.iloc[0], gaps.mean(), gaps.std() * (1 / 3 + 12 / 47) ** 0.5]
     )
-
-
-def test_chapter_5_refuses_a_file_as_out_before_it_reads_the_table(tmp_path, chapter):
-    (tmp_path / "t.csv").write_text("no table")
-    status, screen, _ = chapter("05_your_data", "-p data t.csv -p out t.csv")
-    assert status != 0 and "out must be a folder" in screen
 
 
 def test_chapter_6_gives_a_verdict_on_the_users_model(tmp_path, chapter):

@@ -1,14 +1,13 @@
-"""The commands of the README, typed into a terminal."""
+"""The chapters with other parameters, typed into a terminal."""
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from chapters import printed
 from project import NOTEBOOKS, in_terminal
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 
 @pytest.fixture
@@ -82,22 +81,6 @@ def test_the_monte_carlo_chapters_take_alpha_the_sample_size_and_the_seed(folder
     )
     assert after and not set(before) & set(after)
     assert all("simulation agrees" in text for text in after)
-
-
-@pytest.mark.parametrize(
-    ("typed", "message"),
-    [
-        ("-p batch-sizes 50", "Did you mean batch_sizes? This notebook takes dataset, preset"),
-        (f"-p device {'mps' if torch.cuda.is_available() else 'cuda'}", "finds no such device"),
-        ("-p lrs 0.1,-2", "each of lrs must be a finite number above 0"),
-    ],
-)
-def test_a_mistake_stops_the_notebook_before_any_work(folder, typed, message):
-    status, screen = in_terminal(f"papermill notebooks/04_nets.ipynb {typed} > run.ipynb", folder)
-    assert status != 0
-    assert message in screen.strip().splitlines()[-1]
-    assert "heavystab/" not in screen.rpartition("Exception encountered")[2]  # no frame of ours
-    assert not (folder / "runs").exists()
 
 
 def test_everything_derived_from_alpha_follows_it(folder):

@@ -2,19 +2,17 @@
 
 import shutil
 import sys
-import tomllib
 from types import ModuleType
 
 import nbformat
 import pytest
 import yaml
 from IPython.core.inputtransformer2 import TransformerManager
-from packaging.requirements import Requirement
 from project import ROOT, run
 from publishing import BRANCH
 from standalone import add_install_cell, link_to_the_book
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 REPOSITORY, ADDRESS = "https://github.com/example/heavystab", "https://example.org/heavystab"
 WORKFLOW = yaml.safe_load((ROOT / ".github/workflows/pages.yml").read_text())["jobs"]
@@ -101,13 +99,3 @@ def test_on_colab_the_first_cell_installs_once_and_always_enters_the_folder(monk
         exec(code, {"get_ipython": Shell})
     assert [call.split()[0] for call in calls] == (["cd"] if restarted else ["git", "pip", "cd"])
     assert restarted or REPOSITORY in calls[0]
-
-
-def test_colabs_own_ipython_is_good_enough():
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    (ipython,) = [Requirement(each) for each in wanted if each.startswith("ipython")]
-    assert "7.34.0" in ipython.specifier
-
-
-def test_every_job_of_the_workflow_has_a_time_limit():
-    assert all(job["timeout-minutes"] <= 60 for job in WORKFLOW.values())

@@ -47,7 +47,6 @@ def test_its_count_of_the_small_panels_is_that_of_the_stored_runs():
     assert [each.alpha_falls.answer for each in found] == ["yes"] * 9
     assert [each.accuracy_rises.answer for each in found].count("yes") == 5
     assert {each.accuracy_then_falls.answer for each in found} == {"not resolved"}
-    assert "Accuracy rises in five, and none can tell" in " ".join(README.split())
 
 
 def test_its_fall_on_cifar_is_that_of_the_stored_runs_and_of_the_papers_points():

@@ -16,7 +16,7 @@ from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails.controls import scale_controls
 from heavystab.tails.samples import layer_samples
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 seeds = pytest.mark.parametrize("seed", [1, 2, 3])
 
 

@@ -46,10 +46,11 @@ print(json.dumps([hashes, float(np.linalg.norm(nudged - fcn4) / np.linalg.norm(f
 HASHES = ["ee85ab76dbe9c17e", "de428ae6c4311586"]
 
 HAS_AVX2 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+NEEDS_AVX2 = pytest.mark.skipif(not HAS_AVX2, reason="needs AVX2")
 PROCESSORS = [
     pytest.param(None, id="this one"),
-    pytest.param("generic"),
-    pytest.param("haswell", marks=pytest.mark.skipif(not HAS_AVX2, reason="needs AVX2")),
+    pytest.param("generic", marks=pytest.mark.extended),
+    pytest.param("haswell", marks=[pytest.mark.extended, NEEDS_AVX2]),
 ]
 
 

@@ -54,6 +54,7 @@ def test_values_are_read_as_people_type_them(name, typed, meant):
         ("dataset", "minst", "dataset must be one of mnist.*'minst'. Did you mean mnist"),
         ("model", "resnet", "fcn4, fcn6"),
         ("lrs", "0.1,fast", "each of lrs must be a finite number, but got 'fast'"),
+        ("lrs", "0.1,-2", "each of lrs must be a finite number above 0"),
         ("lrs", "[]", "lrs must be one number, or several"),
         ("lrs", "nan", "finite"),
         ("alphas", "1.5,2.5", "at most 2, its limit, but got '2.5'"),

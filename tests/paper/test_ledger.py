@@ -44,11 +44,6 @@ COUNTEREXAMPLES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def ledger():
-    return hs.ledger().set_index("claim")
-
-
 @pytest.mark.parametrize(("check", "values"), COUNTEREXAMPLES)
 def test_each_counterexample(check, values):
     failures = [(found.exact, found.printed) for found in check() if not found.holds]

@@ -303,7 +303,7 @@ def test_a_device_that_draws_only_32_bits_at_once_gets_the_same_law(monkeypatch)
     assert torch.equal(draw(), whole)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_two_ranks_stay_equal_and_what_would_part_them_is_refused(tmp_path):
     script = ROOT / "tests" / "pytorch" / "two_ranks.py"
     loopback = "lo0" if sys.platform == "darwin" else "lo"

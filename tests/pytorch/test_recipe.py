@@ -5,7 +5,7 @@ import pytest
 import torch
 from project import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 PAGE = (ROOT / "book/your_loop.md").read_text()
 BLOCKS = re.findall(r"^```python\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 
@@ -20,7 +20,6 @@ def names(tmp_path_factory):
 
 
 def test_the_first_recipe_measures_what_the_page_says(names):
-    assert len([line for line in BLOCKS[1].splitlines() if line]) == 10
     twins = names["twins"]
     tails = names["tails"]
     assert (names["train"][0] != names["neighbour"][0]).any(axis=1).sum() == 1

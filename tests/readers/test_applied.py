@@ -204,8 +204,7 @@ def test_limits_are_met_before_any_layer_is_read(monkeypatch):
 
 
 LIGHT = """
-import sys, numpy as np
-sys.modules.update(dict.fromkeys(["torch", "torchvision", "numba", "mlxtend"]))
+import numpy as np
 import heavystab as hs
 for source in ("model.npz", "model.safetensors", dict(np.load("model.npz"))):
     print(round(hs.layer_tails(source)["alpha"][0], 1))
@@ -213,8 +212,8 @@ for source in ("model.npz", "model.safetensors", dict(np.load("model.npz"))):
 
 
 @pytest.mark.slow
-def test_arrays_and_their_files_need_no_torch(tmp_path):
+def test_arrays_and_their_files_need_no_torch(tmp_path, light_path):
     np.savez(tmp_path / "model.npz", w=W.numpy())
     save_file({"w": W.bfloat16()}, tmp_path / "model.safetensors")
-    status, output = run(sys.executable, "-c", LIGHT, cwd=tmp_path)
+    status, output = run(sys.executable, "-c", LIGHT, cwd=tmp_path, PYTHONPATH=light_path)
     assert (status, output.split()) == (0, [f"{ALPHA:.1f}"] * 3), output

@@ -20,7 +20,7 @@ def records(out):
 
 
 @pytest.mark.slow
-def test_its_records_are_reused_untouched_and_give_its_table(tmp_path):
+def test_its_records_are_reused_untouched_and_give_its_table(no_workers, tmp_path):
     out = Path(shutil.copytree(RELEASED, tmp_path / "out"))
     before = records(out)
     settings = json.loads((RELEASED / "manifest.json").read_text())["settings"]

@@ -39,7 +39,7 @@ def records(out):
 
 
 @pytest.mark.slow
-def test_its_network_is_reused_and_its_checkpoint_resumed(out):
+def test_its_network_is_reused_and_its_checkpoint_resumed(no_workers, out):
     before, stored = records(out), pd.read_csv(out / "results.csv")
     (checkpoint,) = out.glob("checkpoints/*.npz")
     state, _ = Checkpoint(checkpoint, 0).load()
@@ -83,7 +83,9 @@ def test_a_key_ignores_how_a_number_is_spelt_and_follows_what_changes_the_result
 
 
 @pytest.mark.slow
-def test_the_changelogs_parameters_bring_back_the_quick_run_and_reuse_its_records(tmp_path):
+def test_the_changelogs_parameters_bring_back_the_quick_run_and_reuse_its_records(
+    no_workers, tmp_path
+):
     out = Path(shutil.copytree(HERE / "quick", tmp_path / "out"))
     before = records(out)
     command = re.search(r"papermill notebooks/04_nets[^`]*", (ROOT / "CHANGELOG.md").read_text())

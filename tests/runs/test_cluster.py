@@ -22,7 +22,7 @@ from heavystab.runs.sweep import Sweep
 from heavystab.studies.networks.study import NetworkStudy
 from heavystab.studies.synthetic.study import SyntheticStudy
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 PATHS = os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))
 LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 

@@ -352,7 +352,7 @@ def test_the_manifest_has_the_verdict_and_the_hash_of_each_file_that_was_read(tm
 def test_other_settings_get_another_default_folder_with_its_manifest(tmp_path, monkeypatch):
     monkeypatch.setenv("HEAVYSTAB_WORKDIR", str(tmp_path))
     for ridge in (0.1, 0.2, "0.2"):
-        run_study(OwnDataStudy(ridge=ridge, alphas=2, splits=1))
+        run_study(OwnDataStudy(ridge=ridge, alphas=2, ridges=1, splits=1))
     manifests = tmp_path.glob("runs/05_your_data/diabetes-*/manifest.json")
     ridges = [json.loads(path.read_text())["settings"]["ridge"] for path in manifests]
     assert sorted(ridges) == [0.1, 0.2]
@@ -367,7 +367,7 @@ def test_files_of_one_name_in_two_folders_get_two_default_folders(tmp_path):
 
 
 @pytest.mark.slow
-def test_other_rates_from_python_renew_the_figure_too(tmp_path):
+def test_other_rates_from_python_renew_the_figure_too(no_workers, tmp_path):
     tiny = {"width": 8, "repeats": 1, "max_steps": 20, "average_steps": 2, "out": tmp_path}
     hs.run_networks(lrs=0.1, **tiny)
     before = files(tmp_path)
@@ -377,7 +377,7 @@ def test_other_rates_from_python_renew_the_figure_too(tmp_path):
     assert all(after[name] != before[name] for name in after)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_contributors_example_is_a_whole_study(tmp_path):
     page = (ROOT / "book" / "contributing.md").read_text()
     example = re.search(r"(?s)## Adding a study.*?```python\n(.*?)```", page)[1]

@@ -205,7 +205,9 @@ def test_the_estimate_grows_at_small_rates_and_gains_nothing_from_sharing_a_card
 
 
 @pytest.mark.slow
-def test_run_networks_takes_the_notebooks_parameters_and_writes_its_files(mnist, tmp_path):
+def test_run_networks_takes_the_notebooks_parameters_and_writes_its_files(
+    no_workers, mnist, tmp_path
+):
     tiny = {"width": "32", "max_steps": 200, "average_steps": 10, "out": tmp_path}
     results = hs.run_networks(dataset="MNIST", lrs="0.1", repeats=1, skip_below="0.9", **tiny)
     pd.testing.assert_frame_equal(results, pd.read_csv(tmp_path / "results.csv"))

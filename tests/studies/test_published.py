@@ -14,7 +14,7 @@ from heavystab.studies.synthetic.study import SyntheticStudy
 GRID = ["d", "a", "alpha"]
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize(("d", "a", "alpha"), [(100, 1, 1.5), (100, 9, 1.8), (250, 3, 1.5)])
 def test_the_loop_gives_published_cells_with_the_squared_loss(d, a, alpha):
     """With 200 repeats a side, our share below a quartile of theirs has an error of up to 0.05."""
@@ -62,7 +62,7 @@ def test_the_stored_results_are_the_presets_on_the_figures_own_grid(name, loss):
     assert near.tolist() == [loss == "squared"] * 3
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_stored_cell_is_reproduced_without_jupyter(tmp_path, capfd):
     fresh = hs.run_synthetic(preset="published", dims=100, ranges=9, alphas=1.5, out=tmp_path)
     cell = fresh[GRID].merge(stored_results("03_synthetic/published")[0])

@@ -120,7 +120,7 @@ def test_the_exact_mean_is_left_empty_where_the_expected_loss_is_infinite(tmp_pa
     assert results["median"].notna().all()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize(("alpha", "eta_l"), [(1.02, 0.5), (1.5, 1.995), (1.05, 1.99)])
 def test_the_sampler_has_the_law_of_the_loop_that_it_is_timed_against(alpha, eta_l):
     X = np.array([[1.0, 0.2], [0.1, 0.3], [-0.5, 0.1]])
@@ -133,7 +133,7 @@ def test_the_sampler_has_the_law_of_the_loop_that_it_is_timed_against(alpha, eta
         assert np.abs(np.cos(draws @ u.T).mean(axis=0) - np.exp(-1)).max() < hoeffding(len(draws))
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_cell_of_the_stored_results_is_reproduced(tmp_path):
     stored, made = stored_results("03_synthetic/paper")
     assert caption(made).startswith("The paper's stated settings")
@@ -183,7 +183,7 @@ def test_the_squared_loss_is_half_the_power_loss_at_p_2():
 
 
 @pytest.mark.slow
-def test_the_squared_loss_has_means_only_for_the_gaussian(tmp_path):
+def test_the_squared_loss_has_means_only_for_the_gaussian(no_workers, tmp_path):
     sizes = {"dims": 50, "n": 500, "population": 20_000, "exact_sets": 8, "repeats": 5}
     results = hs.run_synthetic(loss="squared", ranges=2, alphas="1.9,2", out=tmp_path, **sizes)
     heavy, gaussian = results.itertuples()
@@ -194,7 +194,7 @@ def test_the_squared_loss_has_means_only_for_the_gaussian(tmp_path):
 
 
 @pytest.mark.slow
-def test_records_without_losses_are_reused_and_leave_that_column_empty(tmp_path, capfd):
+def test_records_without_losses_are_reused_and_leave_that_column_empty(no_workers, tmp_path, capfd):
     sizes = {"dims": 3, "population": 200, "n": 20, "ranges": 1, "exact_sets": 0, "repeats": 2}
     out = shutil.copytree(ROOT / "tests/released/format1/records", tmp_path / "records").parent
     before = {path: path.read_bytes() for path in out.glob("records/*.json")}

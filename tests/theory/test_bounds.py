@@ -17,7 +17,6 @@ SLACK = 1 + 1e-8  # several bounds are attained
 ROUNDING = 1e-13  # of the subtraction here: after one step, the bound and the truth are zero
 KINDS = ["stationary", "finite time", "stationary Euler", "finite Euler"]
 NOISES = ["scalar", "matrix", "singular"]
-SLOW_NOISES = [pytest.param(noise, marks=pytest.mark.slow) for noise in NOISES[1:]]
 PAIR = examples.random_pair(np.random.default_rng(1), 3, 12)
 NEIGHBOURS = Neighbours.of(*PAIR)
 m, L, delta = NEIGHBOURS.m, NEIGHBOURS.L, NEIGHBOURS.delta
@@ -48,14 +47,25 @@ def test_the_bound_on_the_cf_holds(kind, noise, seed, alpha):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("noise", ["scalar", *SLOW_NOISES])
+@pytest.mark.parametrize(
+    ("noise", "examples"),
+    [
+        ("scalar", 25),
+        # With a matrix, one search takes a third of a second.
+        *[(noise, 4) for noise in NOISES[1:]],
+        *[pytest.param(noise, 25, marks=pytest.mark.extended) for noise in NOISES[1:]],
+    ],
+)
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=25)
-@given(seed=seeds, alpha=st.floats(1.02, 2), share=st.floats(0, 0.99))
-def test_the_bound_on_stability_holds(kind, noise, seed, alpha, share):
-    sgd, pair, _ = problem(seed, alpha, kind, noise)
-    p = 2 if alpha == 2 and share > 0.5 else 1 + share * (alpha - 1)
-    assert hs.stability(sgd, *pair, p, 1.7) <= SLACK * hs.stability_bound(sgd, *pair, p, 1.7)
+def test_the_bound_on_stability_holds(kind, noise, examples):
+    @settings(max_examples=examples)
+    @given(seed=seeds, alpha=st.floats(1.02, 2), share=st.floats(0, 0.99))
+    def holds(seed, alpha, share):
+        sgd, pair, _ = problem(seed, alpha, kind, noise)
+        p = 2 if alpha == 2 and share > 0.5 else 1 + share * (alpha - 1)
+        assert hs.stability(sgd, *pair, p, 1.7) <= SLACK * hs.stability_bound(sgd, *pair, p, 1.7)
+
+    holds()
 
 
 @pytest.mark.parametrize("kind", KINDS)
