@@ -39,7 +39,7 @@ def moderate(name: str, values: float | Array, orders: int) -> None:
         )
 
 
-def _is_tensor(value: object) -> bool:
+def is_tensor(value: object) -> bool:
     """Say whether a value is a torch tensor, without importing torch."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
@@ -47,7 +47,7 @@ def _is_tensor(value: object) -> bool:
 
 def without_tensors(value: Any) -> Any:
     """Turn a tensor, or those in a list, into arrays. NumPy alone fails on bfloat16 or grad."""
-    if _is_tensor(value):
+    if is_tensor(value):
         tensor = value.detach().cpu()
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
         if not tensor.is_complex():  # a complex tensor stays so, and the caller refuses it
@@ -62,7 +62,7 @@ def without_tensors(value: Any) -> Any:
 
 def _as_float(value: Any) -> float:
     """Return a real number as a float, and anything else as NaN, which fails every comparison."""
-    if (isinstance(value, np.ndarray) or _is_tensor(value)) and value.ndim == 0:
+    if (isinstance(value, np.ndarray) or is_tensor(value)) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return math.nan

@@ -160,12 +160,6 @@ def widened(tensor: Any) -> np.ndarray:
     return tensor.astype(np.float64 if tensor.itemsize > 4 else np.float32, copy=False)
 
 
-def is_torch(value: Any) -> bool:
-    """Say whether a value is a torch tensor, without importing torch."""
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
 def _is_module(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.nn.Module)
@@ -376,7 +370,7 @@ def _walk(
 
     if _is_module(node):
         yield from _from_module(node, keys, name)
-    elif is_torch(node):
+    elif _checks.is_tensor(node):
         yield _from_tensor(node, file, keys, name)
     elif hasattr(type(node), "__array__") and hasattr(node, "dtype") and node.shape:
         yield Weight.of(name, node.shape, partial(np.asarray, node), node.dtype)

@@ -15,7 +15,7 @@ from heavystab.studies.own_data.study import OwnDataStudy, diabetes
 def study(split, alphas, p, noise, eta):
     """The rows of one split at the given noise, and the training rows that matter most."""
     algorithms = [hs.HeavyTailedSGD(alpha, noise, eta) for alpha in alphas]
-    curves, rows = measure(split, algorithms, p, progress=lambda share: None)
+    curves, rows = measure(split, algorithms, p)
     results = curves[curves["noise"] == noise].drop(columns="noise")
     return with_bounds(results, split, algorithms, p), rows
 

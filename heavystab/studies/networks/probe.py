@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 from heavystab.runs.processes import Processes
@@ -62,13 +62,7 @@ class Probe:
             model = stepping.placed(model, device)
             seconds = {size: self._time_a_step(model, size) for size in self.batch_sizes}
             name = torch.cuda.get_device_name(device) if kind == "cuda" else kind
-        return {
-            "kind": kind,
-            "name": name,
-            "cards": tuple(cards),
-            "note": note,
-            "step_seconds": seconds,
-        }
+        return asdict(Device(kind, name, tuple(cards), note, seconds))
 
     def _time_a_step(self, model: Any, batch_size: int) -> float:
         """Return the least time for a step, over a third of a second of trials."""

@@ -1,7 +1,7 @@
 """The study of ``04_nets``: test accuracy against the tail index of trained weights (Figure 2)."""
 
 from contextlib import redirect_stderr
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -49,18 +49,6 @@ _SCORES = [
     "layers_not_stable",
     "alpha_initial",
     "dead_share",
-]
-_ALIKE_IN_EVERY_RUN = [
-    "model",
-    "width",
-    "target_nll",
-    "target_accuracy",
-    "max_steps",
-    "average_steps",
-    "device",
-    "save_weights",
-    "skip_below",
-    "paired",
 ]
 _MOST_RUNS = 100_000
 
@@ -207,11 +195,12 @@ class NetworkStudy(ParallelStudy):
 
     def runs(self) -> list[NetworkRun]:
         """Return a run for each seed, batch size and rate."""
-        alike = {name: self.values[name] for name in _ALIKE_IN_EVERY_RUN}
+        alike = {field.name for field in fields(NetworkRun) if field.name in self.values}
+        settings = {name: self.values[name] for name in alike - {"seed"}}
         data = self.images.digest
         seeds = range(self.seed, self.seed + self.values["repeats"])
         return [
-            NetworkRun(data=data, lr=lr, batch_size=batch_size, seed=seed, **alike)
+            NetworkRun(data=data, lr=lr, batch_size=batch_size, seed=seed, **settings)
             for seed, batch_size in product(seeds, self.values["batch_sizes"])
             for lr in self.rates(batch_size)
         ]

@@ -1,7 +1,7 @@
 """The exact losses on one split, and the effect of blanking each training row."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,11 +25,11 @@ Problem = tuple[Spectrum, Array, Array]  # the training rows' spectrum, test poi
 
 
 def measure(
-    split: Split, algorithms: Sequence[HeavyTailedSGD], p: float, progress: Callable[[float], None]
+    split: Split, algorithms: Sequence[HeavyTailedSGD], p: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a row for each noise factor and algorithm, and the training rows that matter most.
 
-    The algorithms differ only in α. ``progress`` is called with the share of the work that is done.
+    The algorithms differ only in α.
     """
     noise = algorithms[0].noise
     factors = _NOISE_FACTORS if noise else (1,)
@@ -41,14 +41,12 @@ def measure(
     changes = []  # each by noise factor and algorithm
     places = []
     for first in range(0, len(blanked), at_once):
-        progress(first / len(blanked))
         indices = blanked[first : first + at_once]
         after = _losses([_neighbour(split, index) for index in indices], algorithms, factors, p)
         for index, losses in zip(indices, np.split(after, len(indices), axis=2), strict=True):
             change = np.abs(losses - np.dstack([test_losses, train_losses[:, :, index]]))
             changes.append(change.max(axis=2))
             places.append(change.argmax(axis=2))
-    progress(1)
 
     worst = np.argmax(changes, axis=0)
     worst_row = split.row_numbers[blanked][worst]

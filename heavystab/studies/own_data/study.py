@@ -31,7 +31,6 @@ from heavystab.studies.own_data.split import MOST_FEATURES, Split, require_split
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stable import alphas_above
 
-_STEPS = 8  # of the progress bar, for each split
 _RIDGES = (0.01, 0.03, 0.1, 0.3, 1, 3)  # by default, times the size of A's mean eigenvalue
 _IN_SPLITS_CSV = np.array([0, 0.1, 1, 10])  # multiples of the noise
 
@@ -179,12 +178,9 @@ class OwnDataStudy(Study):
         with_ridges = []
         notes = []
         for number in range(1, self.splits + 1):
-
-            def progress(share: float, before: int = number - 1) -> None:
-                sweep.progress(int(_STEPS * (before + share)), _STEPS * self.splits)
-
+            sweep.progress(number - 1, self.splits)
             split = first if number == 1 else self.split(number)
-            curves, influential = measure(split, algorithms, self.p, progress)
+            curves, influential = measure(split, algorithms, self.p)
             measured.append(curves.assign(split=number))
             ridged = measure_ridges(split, algorithms[0], ridges, self.p)
             with_ridges.append(ridged.assign(split=number))
@@ -196,6 +192,7 @@ class OwnDataStudy(Study):
                     f"Held-out row {far_rows} lies far outside the training rows of split "
                     f"{number}, and can decide its stability and its gap: check it for a mistake"
                 )
+        sweep.progress(self.splits, self.splits)
 
         splits = pd.concat(measured, ignore_index=True)
         compared = comparison(splits, pd.concat(with_ridges), first.overlap)
