@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from heavystab.runs import manifest
 
@@ -24,6 +25,12 @@ CHAPTERS = sorted({path.stem for path in NOTEBOOKS.glob("*.*") if path.suffix in
 # start of every papermill and every build. It checks web addresses, which no notebook's schema has.
 _HIDDEN = tempfile.TemporaryDirectory(prefix="heavystab-")
 Path(_HIDDEN.name, "rfc3987_syntax.py").write_text("raise ImportError\n")
+
+
+def first_of(cases, count):
+    """Give `make test` this many cases of a costly check, and leave the rest to `make test-all`."""
+    rest = [pytest.param(case, marks=pytest.mark.extended) for case in cases[count:]]
+    return [*cases[:count], *rest]
 
 
 def stored_results(name, folder=ROOT / "book" / "results"):

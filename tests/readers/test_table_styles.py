@@ -108,7 +108,9 @@ def written(seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 1000), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds",
+    [range(100), pytest.param(range(100, 1000), marks=pytest.mark.extended)],
+    ids=["few", "many"],
 )
 def test_a_table_is_read_exactly_or_else_refused_and_seldom_refused(tmp_path, seeds):
     refused = []

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from project import first_of
 
 import heavystab as hs
 from heavystab.paper import examples
@@ -47,25 +48,14 @@ def test_the_bound_on_the_cf_holds(kind, noise, seed, alpha):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("noise", "examples"),
-    [
-        ("scalar", 25),
-        # With a matrix, one search takes a third of a second.
-        *[(noise, 4) for noise in NOISES[1:]],
-        *[pytest.param(noise, 25, marks=pytest.mark.extended) for noise in NOISES[1:]],
-    ],
-)
+@pytest.mark.parametrize("noise", first_of(NOISES, 1))
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_bound_on_stability_holds(kind, noise, examples):
-    @settings(max_examples=examples)
-    @given(seed=seeds, alpha=st.floats(1.02, 2), share=st.floats(0, 0.99))
-    def holds(seed, alpha, share):
-        sgd, pair, _ = problem(seed, alpha, kind, noise)
-        p = 2 if alpha == 2 and share > 0.5 else 1 + share * (alpha - 1)
-        assert hs.stability(sgd, *pair, p, 1.7) <= SLACK * hs.stability_bound(sgd, *pair, p, 1.7)
-
-    holds()
+@settings(max_examples=25)
+@given(seed=seeds, alpha=st.floats(1.02, 2), share=st.floats(0, 0.99))
+def test_the_bound_on_stability_holds(kind, noise, seed, alpha, share):
+    sgd, pair, _ = problem(seed, alpha, kind, noise)
+    p = 2 if alpha == 2 and share > 0.5 else 1 + share * (alpha - 1)
+    assert hs.stability(sgd, *pair, p, 1.7) <= SLACK * hs.stability_bound(sgd, *pair, p, 1.7)
 
 
 @pytest.mark.parametrize("kind", KINDS)

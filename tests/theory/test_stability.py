@@ -6,6 +6,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from project import first_of
 
 import heavystab as hs
 from heavystab.paper.examples import random_pair
@@ -48,7 +49,7 @@ def test_in_the_plane_the_search_matches_a_scan_of_the_circle(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", first_of(range(16), 4))
 def test_in_more_dimensions_no_random_point_beats_the_search(seed):
     sgd, pair, p = random_problem(seed, 3 + seed % 4)
     points = np.random.default_rng(seed).normal(size=(500, pair[0].shape[1]))
@@ -66,7 +67,7 @@ def corners(sgd, X, column):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("alpha", [0.7, 1, 1.5])
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", first_of(range(9), 3))
 def test_with_a_rank_one_noise_no_corner_between_cusps_beats_the_search(seed, alpha):
     rng = np.random.default_rng(seed)
     d = 3 + seed % 3
