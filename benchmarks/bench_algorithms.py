@@ -50,13 +50,14 @@ def momentum() -> Iterator[Row]:
 
 
 def own_data() -> Iterator[Row]:
-    """Chapter 5 on its example, with strong momentum and without. Only split 1 has the bounds."""
+    """One split of chapter 5's example, with strong momentum and without."""
     with tempfile.TemporaryDirectory() as folder:
         sweep = Sweep(Store(Path(folder)), Processes())
-        for name, splits in {"its five splits": 5, "the first split alone": 1}.items():
-            studies = [OwnDataStudy(eta=ETA, momentum=beta, splits=splits) for beta in (0.99, 0)]
-            works = [partial(study.run, sweep) for study in studies]
-            yield costs(f"Chapter 5 with momentum 0.99, {name}", *seconds(*works, trials=3))
+        studies = [OwnDataStudy(eta=ETA, momentum=beta, splits=1) for beta in (0.99, 0)]
+        works = [partial(study.run, sweep) for study in studies]
+        yield costs(
+            "Chapter 5 with momentum 0.99, the first split alone", *seconds(*works, trials=3)
+        )
 
 
 ALL = (momentum, own_data)
