@@ -12,38 +12,34 @@ from heavystab.studies.own_data.comparison import standard_error
 from heavystab.studies.own_data.study import OwnDataStudy
 
 
-def change_by_a_ridge(X, y, held_out):
-    """Return what a ridge of 0.1 adds to the mean absolute error, in each of a stack of splits."""
-    X_test, y_test = held_out
-    gram = X.mT @ X / X.shape[-2]
-    target = X.mT @ y[..., None] / X.shape[-2]
-    losses = []
-    for ridge in (0.1, 0):
-        theta = np.linalg.solve(gram + ridge * np.eye(8), target)
-        losses.append(np.abs((X_test @ theta)[..., 0] - y_test).mean(axis=-1))
-    return losses[0] - losses[1]
+def fit(X, y, ridge):
+    """Return the coefficients, for one table or for a stack of them."""
+    n, d = X.shape[-2:]
+    return np.linalg.solve(X.mT @ X + n * ridge * np.eye(d), X.mT @ y[..., None])[..., 0]
 
 
 @pytest.mark.parametrize("splits", [5, 50])
 def test_the_intervals_seldom_miss_the_populations_value_although_the_splits_overlap(splits):
+    """The value is what a ridge of 0.1 adds to the population's loss, when the table is fitted."""
     rng = np.random.default_rng(0)
-
-    def draw(*shape):
-        X = rng.normal(size=(*shape, 8))
-        return X, 0.35 * X.sum(axis=-1) + rng.normal(size=shape)
-
-    truth = change_by_a_ridge(*draw(4000, 80), held_out=draw(4000, 200)).mean()
-    tables = 400
+    tables = 1000
     corrected = uncorrected = 0
-    for X, y in zip(*draw(tables, 100), strict=True):
+    for X in rng.normal(size=(tables, 100, 8)):
+        y = 0.35 * X.sum(axis=1) + rng.normal(size=100)
         test, train = np.split(rng.permuted(np.tile(np.arange(100), (splits, 1)), axis=1), [20], 1)
-        changes = pd.Series(change_by_a_ridge(X[train], y[train], (X[test], y[test])))
-        distance = abs(changes.mean() - truth) / stats.t.isf(0.025, splits - 1)
-        corrected += distance > standard_error(changes, overlap=20 / 80)
-        uncorrected += distance > changes.sem()
-    most = stats.binom.isf(1e-4, tables, 0.05)
-    assert corrected <= most
-    assert uncorrected > (most if splits == 50 else corrected)
+        held_out = {}
+        population = {}
+        for ridge in (0, 0.1):
+            predictions = np.vecdot(X[test], fit(X[train], y[train], ridge)[:, None])
+            held_out[ridge] = np.abs(predictions - y[test]).mean(axis=1)
+            variance = 1 + np.sum((fit(X, y, ridge) - 0.35) ** 2)
+            population[ridge] = np.sqrt(2 * variance / np.pi)
+        changes = pd.Series(held_out[0.1] - held_out[0])
+        error = abs(changes.mean() - (population[0.1] - population[0]))
+        quantile = stats.t.isf(0.025, splits - 1)
+        corrected += error > quantile * standard_error(changes, overlap=20 / 80)
+        uncorrected += error > quantile * changes.sem()
+    assert 10 < corrected <= stats.binom.isf(1e-4, tables, 0.05) < uncorrected
 
 
 @pytest.fixture(scope="module")
