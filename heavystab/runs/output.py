@@ -18,6 +18,7 @@ import pandas as pd
 
 from heavystab._files import replacing, sha256, writing
 from heavystab.progress import tell
+from heavystab.runs import first_release
 from heavystab.runs.manifest import FORMAT
 from heavystab.runs.store import digest
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 _FIGURE_KINDS = ("png", "pdf")
-_NEWER_THAN_0_1_0 = ("summary.", "comparison.", "controls.")
 
 
 class Output:
@@ -76,6 +76,7 @@ class Output:
             for name in old.keys() - new.keys():
                 (self.folder / name).unlink()
             self._save_manifest({**manifest, "files": self.files, "sha256": new})
+            first_release.remove_note(self.folder)
             shutil.rmtree(self._scratch, ignore_errors=True)
         tell("\n".join(f"Wrote {(self.out / name).as_posix()}" for name in (*self.files, MANIFEST)))
 
@@ -135,34 +136,29 @@ class Output:
             return None
         try:
             manifest = json.loads(path.read_bytes())
-            is_ours = "heavystab" in manifest["versions"] and manifest["format"] <= FORMAT
-            if is_ours and "sha256" in manifest:
+            is_ours = "heavystab" in manifest["versions"]
+            is_newer = is_ours and manifest["format"] > FORMAT
+            if is_ours and not is_newer and "sha256" in manifest:
                 is_ours = manifest.pop("checksum") == digest(manifest)
         except (IsADirectoryError, FileNotFoundError, ValueError, KeyError, TypeError):
             is_ours = False
         if not is_ours:
             raise self._refusal([MANIFEST])
+        if is_newer:
+            raise ValueError(f"{path} is from a later heavystab: upgrade, or choose another `out`")
         return manifest
 
     def _unchanged(self, manifest: dict[str, Any] | None) -> dict[str, str]:
         """Return the hash of each file that is as the manifest's command wrote it."""
-        if manifest is None or "sha256" not in manifest:
-            return self._hashes(self._of_an_earlier_release(manifest))
+        if manifest is None:
+            return self._hashes(first_release.without_manifest(self.folder))
+        if "files" not in manifest:
+            return self._hashes(first_release.written_by(manifest.get("command", "")))
+        if "sha256" not in manifest:  # as in release 0.2.0, whose list we must take on trust
+            return self._hashes(manifest["files"])
         recorded = [*manifest["sha256"].items(), *manifest.get("replacing", {}).items()]
         present = self._hashes(name for name, _ in recorded)
         return dict(present.items() & recorded)
-
-    def _of_an_earlier_release(self, manifest: dict[str, Any] | None) -> list[str]:
-        """Name the files that a release with no hashes wrote, which we must take on trust."""
-        if manifest and "files" in manifest:
-            return manifest["files"]
-        names = [name for name in self.files if not name.startswith(_NEWER_THAN_0_1_0)]
-        if manifest:
-            return names
-        # Chapters 5 and 6 of 0.1.0 wrote no manifest. They left a whole set, and this note.
-        marks = [*names, "records/README.txt"]
-        is_a_set = len(names) > 1 and all((self.folder / name).is_file() for name in marks)
-        return names if is_a_set else []
 
     def _hashes(self, names: Iterable[str]) -> dict[str, str]:
         """Hash those of the files that are there. A manifest cannot name one outside the folder."""

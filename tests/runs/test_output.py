@@ -113,7 +113,6 @@ def test_a_folder_or_a_link_under_a_results_name_is_refused_too(tmp_path, name, 
     [
         '{"format": "csv", "command": "export", "files": ["patients.csv"]}',
         '{"format": 1, "command": "x", "versions": {"other": "1"}, "files": ["patients.csv"]}',
-        '{"format": 2, "versions": {"heavystab": "9"}, "files": ["patients.csv"]}',
         '{"name": "my web app"}',
         "[1]",
         "no JSON",
@@ -125,6 +124,12 @@ def test_another_programs_manifest_and_the_files_that_it_lists_are_kept(tmp_path
     with pytest.raises(ValueError, match=f"manifest.json in .*{IN_THE_WAY}"):
         write(tmp_path, ["results"])
     assert files(tmp_path) == {"manifest.json": text.encode(), "patients.csv": b"mine"}
+
+
+def test_a_manifest_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "manifest.json").write_text(json.dumps(MANIFEST | {"format": 2}))
+    with pytest.raises(ValueError, match="later heavystab: upgrade"):
+        write(tmp_path, ["results"])
 
 
 def test_a_note_in_our_manifest_is_kept(tmp_path):
@@ -186,11 +191,12 @@ def test_a_list_from_0_2_0_is_trusted_but_only_inside_the_folder(tmp_path):
 
 def test_a_folder_of_0_1_0_gives_up_only_the_names_that_it_had(tmp_path):
     out = shutil.copytree(ROOT / "tests/released/format1", tmp_path / "out")
-    (out / "summary.csv").write_text("mine")
-    with pytest.raises(ValueError, match=r"would replace summary\.csv in"):
-        NetworkStudy(out=out).output().check()
-    (out / "summary.csv").unlink()
-    NetworkStudy(out=out).output().check()
+    for study, name in [(NetworkStudy, "summary.csv"), (OwnDataStudy, "splits.csv")]:
+        (out / name).write_text("mine")
+        with pytest.raises(ValueError, match=f"would replace {name} in"):
+            study(out=out).output().check()
+        (out / name).unlink()
+        study(out=out).output().check()
 
 
 @pytest.mark.parametrize(
@@ -202,16 +208,23 @@ def test_a_folder_of_0_1_0_gives_up_only_the_names_that_it_had(tmp_path):
 )
 def test_a_folder_of_0_1_0_with_no_manifest_is_known_by_its_whole_set(tmp_path, study, names):
     (tmp_path / "records").mkdir()
-    marks = [tmp_path / name for name in [*names.split(), "records/README.txt"]]
-    for path in marks:
-        path.touch()
+    marks = {tmp_path / name: "" for name in names.split()}
+    note = "One record for each finished run. Delete one to redo its run.\n"
+    marks[tmp_path / "records/README.txt"] = note
+    for path, text in marks.items():
+        path.write_text(text)
     output = study(out=tmp_path).output()
-    output.check()
-    for path in marks:
+    for path, text in marks.items():
         path.unlink()
         with pytest.raises(ValueError, match=IN_THE_WAY):
             output.check()
-        path.touch()
+        path.write_text(text)
+
+    write(tmp_path, study.table_names, study.figure_names)
+    assert_one_whole_set(tmp_path)
+    (tmp_path / "manifest.json").unlink()
+    with pytest.raises(ValueError, match=IN_THE_WAY):  # it no longer passes for an old folder
+        output.check()
 
 
 def stopped_at(step, fate, work):
