@@ -5,7 +5,7 @@
 # make pdf        build the book as _build/latex/heavystab.pdf
 # make check      lint, type-check and run the fast tests
 # make test       lint, type-check, and test the module, the chapters (nbval) and the main job
-# make test-all   also test browsers, packaging, Dask, an old processor and the book's other runs
+# make test-all   also test browsers, packaging, Dask, an old processor and the costliest cases
 # make curious    run each chapter at the ends of its parameters' ranges, and each cell twice
 # make imitated   test the chapters that train, and the main job, as on an old x86 processor
 # make constraints  pin the newest versions in constraints.txt (RENEW= keeps those that still fit)

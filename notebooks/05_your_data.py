@@ -225,8 +225,9 @@ nb.show(
 
 # %% [markdown]
 # A split that is hard for one method is hard for all. So we measure each change from the star
-# within a split, and then take the mean over the splits. Here are the changes for the first, the
-# middle and the last $\alpha$ and ridge. A negative change is a gain, and a positive one is a cost.
+# within a split, and then take the mean over the splits. A negative change is a gain, and a
+# positive one is a cost. We quote three values of $\alpha$ and three ridges, from the two ends and
+# the middle of each list.
 
 # %% tags=["hide-input"]
 nb.say("\n\n".join(report.verdict.splitlines()))

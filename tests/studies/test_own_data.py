@@ -148,7 +148,7 @@ def test_a_category_of_one_or_two_rows_is_refused_by_name_at_any_seed(tmp_path, 
         hs.run_own_data(data=frame, target="y", text="onehot", seed=seed, out=tmp_path)
 
 
-@pytest.mark.parametrize(("standardise", "held_out"), [(True, 3), (False, 2)])
+@pytest.mark.parametrize(("standardise", "held_out"), [(True, 3), (True, 2), (False, 2)])
 def test_a_split_without_a_law_is_an_error_that_names_the_column(split, standardise, held_out):
     table = diabetes()
     rows = [*split.test_row_numbers[:held_out], *split.row_numbers[: 3 - held_out]]

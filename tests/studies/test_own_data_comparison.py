@@ -123,6 +123,7 @@ def test_a_run_without_noise_labels_or_a_second_split_says_only_what_it_can(fram
     report = study.run(Sweep(None, None))
     assert len(report.results) == 2 and "nan" not in report.verdict
     assert ("Noise of scale" in report.verdict) == (study.noise > 0)
+    assert ("name a target" in report.verdict) == (study.target is None)
     assert ("±" in report.verdict) == (study.splits > 1)
     assert report.tables["comparison"]["stability_change_se"].notna().all() == (study.splits > 1)
     assert not report.tables["splits"].duplicated(["split", "alpha", "noise"]).any()

@@ -13,8 +13,8 @@ from heavystab.theory.spectrum import Spectrum
 
 MOST_FEATURES = 1000  # a change in the law takes about 300 matrices of this size
 # In a table within both of these limits, every training row is blanked in turn.
-SMALL_ROWS = 500
-SMALL_FEATURES = 50
+_SMALL_ROWS = 500
+_SMALL_FEATURES = 50
 _SUSPECTS = 4  # rows of a larger table, by each of two measures of influence
 _FAR = 5  # a held-out row with this many times the leverage of any training row is named
 
@@ -54,9 +54,9 @@ class Split:
         )
         if not damping:
             _require_law(split.X, table.names, "The training rows of one split")
-            lever = split.leverage(split.X).argmax()
+            lever = int(split.leverage(split.X).argmax())
             subject = f"Without row {split.row_numbers[lever]}, the training rows of one split"
-            _require_law(np.delete(split.X, lever, axis=0), table.names, subject)
+            _require_law(_without(split.X, [lever], standardise), table.names, subject)
         return split
 
     @property
@@ -88,7 +88,7 @@ class Split:
         its centre.
         """
         n, d = self.X.shape
-        if n + len(self.X_test) <= SMALL_ROWS and d <= SMALL_FEATURES:
+        if n + len(self.X_test) <= _SMALL_ROWS and d <= _SMALL_FEATURES:
             return list(range(n))
         leverage = self.leverage(self.X)
         cooks_distance = self.residuals() ** 2 * leverage / np.maximum(1 - leverage, 1e-9) ** 2
@@ -128,16 +128,19 @@ def require_splittable(table: Table, standardise: bool, damping: float) -> None:
     if damping:
         return
 
-    def without(indices: list[int]) -> Array:
-        X = np.delete(table.X, indices, axis=0)
-        return _standardised(X, np.arange(len(X))) if standardise else X
-
-    X = without([])
+    X = _without(table.X, [], standardise)
     _require_law(X, table.names, "The rows")
     pair = _most_needed_pair(np.column_stack([X, np.ones(n)]) if standardise else X)
     for count in range(1, len(pair) + 1):
         rows = " and ".join(f"row {number}" for number in sorted(table.row_numbers[pair[:count]]))
-        _require_law(without(pair[:count]), table.names, f"Without {rows}, the other rows")
+        others = _without(table.X, pair[:count], standardise)
+        _require_law(others, table.names, f"Without {rows}, the other rows")
+
+
+def _without(X: Array, indices: list[int], standardise: bool) -> Array:
+    """Return the other rows, centred afresh if need be, so that a constant column shows as zero."""
+    others = np.delete(X, indices, axis=0)
+    return _standardised(others, np.arange(len(others))) if standardise else others
 
 
 def _most_needed_pair(X: Array) -> list[int]:

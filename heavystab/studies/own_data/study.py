@@ -199,6 +199,8 @@ class OwnDataStudy(Study):
         too_large = ", ".join(f"{r:g}" for r in ridges if r not in compared["ridge"].array)
         if too_large:
             notes.append(f"Left out each added ridge at which eta diverges: {too_large}")
+        if self.table.y is None:
+            notes.append("The labels are zero, so a ridge changes nothing: name a target")
         cautions = [f"{note}." for note in notes]
         listed = splits["noise"].isin(self.noise * _IN_SPLITS_CSV)
         return Report(
