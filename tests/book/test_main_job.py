@@ -61,7 +61,7 @@ def test_it_ends_with_the_verdict_that_every_set_of_seeds_gives(job):
     for text in (screen.rpartition("Wrote ")[2], in_the_notebook):
         assert "Does α̂ fall with the rate? Yes." in text and "Does accuracy rise? Yes." in text
         assert "Does it then fall?" in text and "Diverged: " in text
-        assert "The answers hold up to η = " in text and "went with higher accuracy" in text
+        assert "hold up to η = " in text and "went with higher accuracy" in text
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is promised")

@@ -110,6 +110,15 @@ def test_the_verdict_says_up_to_which_rate_it_holds_when_the_top_rate_diverges()
     assert "hold up to η = 0.4," in trends.verdict(results, IMAGES)
 
 
+def test_a_few_survivors_with_heavy_tails_do_not_decide_the_conclusion():
+    results = sweep([88, 90, 50, 50])
+    results["alpha_hat"] = np.where(results["lr"] > 0.2, 1.7, 1.95)
+    failing(results, (results["lr"] == 0.4) & (results["seed"] >= 2))
+    failing(results, (results["lr"] == 0.8) & ~results["seed"].isin([2, 3]))
+    assert answers(results.query("seed < 4"))[:2] == ["yes", "yes"]
+    assert "These runs do not show" in trends.verdict(results.query("seed < 4"), IMAGES)
+
+
 def test_tied_counts_give_no_certainty():
     """Each of three seeds gets one more of 200 images right, and has α̂ at its cap."""
     runs = [
@@ -122,6 +131,8 @@ def test_tied_counts_give_no_certainty():
     assert [trend.answer for trend in vars(found).values()] == ["not resolved"] * 3
     change = found.accuracy_rises.change
     assert (change.low, change.high) == pytest.approx(stats.t.interval(0.95, 2, 0.005, 1 / 200))
+    tied = results.assign(test_accuracy=0.9, batch_size=50, dead_share=0.0)
+    assert (trends.summary(tied, test_images=200)["test_accuracy_high"] > 0.92).all()
 
 
 @pytest.mark.parametrize(

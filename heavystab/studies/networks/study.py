@@ -239,16 +239,17 @@ class NetworkStudy(ParallelStudy):
         results = self.results(sweep, device)
 
         panel = figure2.title(self.dataset, self.model) if isinstance(self.dataset, str) else ""
+        test_images = len(self.images.x_test)
         counts = {name: int(sum(results["status"] == name)) for name in trends.STATUSES}
         return Report(
-            tables={"results": results, "summary": trends.summary(results)},
+            tables={"results": results, "summary": trends.summary(results, test_images)},
             figures={"figure2": run_figure(results, self.heading(), panel)},
-            verdict=trends.verdict(results, len(self.images.x_test)),
+            verdict=trends.verdict(results, test_images),
             details={
                 "device": device.name,
                 "departures": self.departures(),
                 "data": self.images.description,
-                "test_images": len(self.images.x_test),
+                "test_images": test_images,
                 "runs": counts | {"missing": 0},  # a sweep returns every run, or raises
             },
         )

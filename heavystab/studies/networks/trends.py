@@ -63,7 +63,7 @@ class Trends:
     accuracy_then_falls: Trend
 
 
-def summary(results: pd.DataFrame) -> pd.DataFrame:
+def summary(results: pd.DataFrame, test_images: float = math.inf) -> pd.DataFrame:
     """Return a row for each rate and batch size. The means are over the runs that converged."""
     rows = []
     for (batch_size, lr), runs in results.groupby(["batch_size", "lr"]):
@@ -72,7 +72,8 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
             row[status] = int((runs["status"] == status).sum())
         converged = runs[runs["status"] == "converged"]
         for name in MEASURES:
-            mean = Mean.of(converged[name])
+            least_error = 1 / test_images if name == "test_accuracy" else 0
+            mean = Mean.of(converged[name], least_error=least_error)
             row[name] = mean.value
             row[f"{name}_low"] = mean.low
             row[f"{name}_high"] = mean.high
@@ -145,30 +146,32 @@ def verdict(results: pd.DataFrame, test_images: int) -> str:
     for batch_size, runs in results.groupby("batch_size"):
         found = trends(runs, test_images)
         seeds = runs["seed"].nunique()
+        rates = found.accuracy_then_falls.rates
+        # α̂'s slope also counts the few survivors at greater rates, which the conclusion must not.
+        compared = runs[runs["lr"] <= rates[1]] if rates else runs
         lines = [
             f"Batches of {batch_size}, with {seeds} seed{'s' * (seeds > 1)}:",
             f"Does α̂ fall with the rate? {_in_words(found.alpha_falls)}",
             f"Does accuracy rise? {_in_words(found.accuracy_rises)}",
             f"Does it then fall? {_in_words(found.accuracy_then_falls)}",
-            _reach(found),
+            _reach(rates),
             *_failures(summary(runs)),
-            _conclusion(found),
+            _conclusion(trends(compared, test_images)),
         ]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs)
 
 
-def _reach(found: Trends) -> str:
+def _reach(rates: tuple[float, float] | None) -> str:
     """Say up to which rate the answers hold, or how to get some."""
-    rates = found.accuracy_then_falls.rates
     if rates is None:
         return (
             f"An answer needs {FEWEST_SEEDS} seeds that all converge at two rates or more. "
             "Raise `repeats`, or change `lrs`."
         )
     return (
-        f"The answers hold up to η = {rates[1]:g}, the largest rate at which {FEWEST_SEEDS} or "
-        "more seeds converged."
+        f"The answers on accuracy hold up to η = {rates[1]:g}, the largest rate at which "
+        f"{FEWEST_SEEDS} or more seeds converged."
     )
 
 
