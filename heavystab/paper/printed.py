@@ -130,9 +130,10 @@ def _converted(parameter: inspect.Parameter, value: Any) -> Any:
         if not isinstance(value, Symbols):
             _checks.refuse(parameter.name, value, "Symbols.of(X, X_hat)")
         return value
-    if value is parameter.default or _checks.is_infinity(value):
+    is_scalar = parameter.annotation in (float, int)
+    if value is parameter.default or (is_scalar and _checks.is_infinity(value)):
         return value
-    convert = _checks.real if parameter.annotation in (float, int) else _checks.array
+    convert = _checks.real if is_scalar else _checks.array
     converted = convert(parameter.name, value)
     return value if isinstance(value, numbers.Real) else converted  # mpmath's keep their digits
 
@@ -182,7 +183,7 @@ def _require_ordered(lambda_min: float, lambda_max: float) -> None:
 @_converting
 def levy_increment(alpha: float, duration: float, norm: Any) -> Any:
     """Section 2, property (iii): the cf of an increment of L, at a frequency of the given norm."""
-    _require_sizes(duration=duration)
+    _checks.non_negative("duration", duration)
     return np.exp(-_powered(norm, alpha) * duration**alpha)
 
 
@@ -292,6 +293,7 @@ def lemma_10(
 @_converting
 def corollary_11(alpha: float, A: ArrayLike, Sigma: ArrayLike, u: ArrayLike, eta: float) -> Any:
     """The stationary cf of the Euler scheme, summed until the terms are lost in rounding."""
+    _checks.positive("eta", eta)
     drift = _drift(A)
     shrink = float(np.linalg.norm(np.eye(len(drift)) - eta * drift, 2))
     if shrink >= 1:

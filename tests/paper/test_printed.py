@@ -32,7 +32,8 @@ def test_all_formulas_are_exported():
 def test_every_argument_is_checked_and_named(name):
     assert np.isfinite(call(name)) and getattr(printed, name).__doc__
     for key in inspect.signature(getattr(printed, name)).parameters:
-        for bad in (math.nan, "1.5"):
+        endless = [] if key in ("t", "k") else [math.inf]
+        for bad in (math.nan, "1.5", *endless):
             with pytest.raises(ValueError, match=f"^{key} must be"):
                 call(name, **{key: bad})
 
