@@ -4,6 +4,12 @@ import hashlib
 from importlib import metadata
 from pathlib import Path
 
+
+def source_hash(folder: Path) -> str:
+    """Hash the Python files in a folder. A hidden one, such as an editor's lock, is not code."""
+    code = b"".join(path.read_bytes() for path in sorted(folder.rglob("[!.]*.py")))
+    return hashlib.sha256(code).hexdigest()[:8]
+
+
 VERSION = metadata.version("heavystab")  # which pyproject.toml sets
-_CODE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-IDENTITY = f"{VERSION} (source {hashlib.sha256(_CODE).hexdigest()[:8]})"
+IDENTITY = f"{VERSION} (source {source_hash(Path(__file__).parent)})"

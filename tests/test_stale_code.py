@@ -1,4 +1,4 @@
-"""Neither Numba's cache nor the light install keeps code that has since been edited."""
+"""An edit of the code is noticed by Numba's cache, the light install and the source's hash."""
 
 import os
 import runpy
@@ -7,6 +7,7 @@ import shutil
 import pytest
 from project import ROOT, run
 
+from heavystab._source import source_hash
 from heavystab.nets import blocks, kernels
 
 
@@ -36,3 +37,13 @@ def test_an_edit_at_any_depth_renews_the_light_install(tmp_path, name):
     assert "pip install" not in run(*plan, cwd=tmp_path)[1]
     (tmp_path / name).touch()
     assert "pip install" in run(*plan, cwd=tmp_path)[1]
+
+
+def test_the_sources_hash_follows_an_edit_and_ignores_an_editors_lock(tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs" / "a.py").write_text("x = 1")
+    before = source_hash(tmp_path)
+    (tmp_path / "runs" / ".#a.py").symlink_to("nowhere")  # as Emacs leaves it
+    assert source_hash(tmp_path) == before
+    (tmp_path / "runs" / "a.py").write_text("x = 2")
+    assert source_hash(tmp_path) != before
