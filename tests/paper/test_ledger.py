@@ -65,6 +65,7 @@ def test_every_numbered_claim_has_a_row(ledger):
     assert numbers >= set(range(2, 23))
     assert {"Table 1", "Figure 1", "Figure 2", "Figure 3", "Theorem 5(ii)"} <= set(ledger.index)
     assert ledger.index.is_unique
+    assert (ledger["checks"] > 0).all()  # or a claim would hold on no evidence
 
 
 @pytest.mark.slow
