@@ -36,7 +36,7 @@ def without_manifest(folder: Path) -> list[str]:
 
 
 def remove_note(folder: Path) -> None:
-    """Keep a folder that now has hashes from ever passing for one of 0.1.0 again."""
+    """Delete the old note, so that the folder is never again taken for one of 0.1.0."""
     if _has_note(folder):
         (folder / _NOTE).unlink()
 

@@ -144,7 +144,7 @@ class NetworkStudy(ParallelStudy):
 
     @property
     def family(self) -> str:
-        """The paper's data set whose presets apply. A user's images get those of the most alike."""
+        """The data set whose presets apply. For a user's images, it is the most similar one."""
         if isinstance(self.dataset, str):
             return self.dataset
         if self.all_images.classes > 30:

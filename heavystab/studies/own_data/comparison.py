@@ -51,7 +51,7 @@ def plain_fit(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def in_words(table: pd.DataFrame, noise: float, splits: int) -> str:
-    """Say what the first, the middle and the last α and ridge do. No result chooses among them."""
+    """Describe three tail indices and three ridges, chosen by position and not by result."""
 
     def change(method: pd.Series, measure: str) -> str:
         text = f"{method[f'{measure}_change']:+z.2g}"

@@ -82,10 +82,10 @@ class Split:
         return self.y - self.X @ self.spectrum.with_ridge(self.damping).solution
 
     def rows_to_blank(self) -> list[int]:
-        """Return the indices of all the training rows, or in a large table of the most influential.
+        """Return the index of every training row. In a large table, take only the most influential.
 
-        Rows of great leverage change the spread of the law most, and rows of great Cook's distance
-        its centre.
+        Rows of great leverage change the spread of the law most. Rows of great Cook's distance
+        move its centre most.
         """
         n, d = self.X.shape
         if n + len(self.X_test) <= _SMALL_ROWS and d <= _SMALL_FEATURES:
