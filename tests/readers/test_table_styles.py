@@ -15,6 +15,7 @@ NAMES = ["dose", "Größe", "x1", "price (€)", "mass, dry", "# rooms", "% sand
 WORDS = ["Ulm", "New York", "plot 7", "Lyon, France", 'pipe of 6"', "a; b", "Café", "two\nlines"]
 TITLES = ["Survey", "Survey of 2024", "Table 3: yields, by plot", "Exported on 2024-05-01"]
 COMMENTS = ["# gain 60.5", "# checked by Ann", "#", '# the 6" pipe', "# 1 2 3", "# a, b; c"]
+UNITS = ["m", "kg/m3", "EUR", "[s]"]
 FORMATS = ["d", "d", ".1f", ".2f", ".2f", ".3f", ".6f", ".4e", "g", ",.2f"]
 
 
@@ -57,6 +58,8 @@ def as_text(rng, lines, separator):
         else:
             writer.writerow(line)
     text = stream.getvalue().removesuffix(pick(rng, ["", end]))
+    if separator in ",;" and rng.random() < 0.1:
+        text = f"sep={separator}{end}{text}"
     return text.encode(pick(rng, ["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"]))
 
 
@@ -70,6 +73,8 @@ def with_other_lines(rng, header, rows, separator):
         switched_off = pick(rng, ["#", "# "]) + separator.join(cells)
         for comment in (pick(rng, COMMENTS), switched_off):
             lines.insert(rng.integers(len(lines) + 1), comment)
+    if header and rng.random() < 0.15:
+        lines.insert(0, [name and pick(rng, UNITS) for name in header])
     if header:
         lines.insert(0, header)
     if separator and rng.random() < 0.2:
@@ -92,6 +97,11 @@ def written(seed):
     elif separator in ";\t" and rng.random() < 0.5:
         swap = str.maketrans(".,", ",.")
         columns = [[cell.translate(swap) for cell in each] for each in columns]
+
+    if rng.random() < 0.1:
+        truths = rng.random(count) < 0.5
+        columns.append(truths.tolist())
+        numbers = np.column_stack([numbers, truths])
 
     drop = []
     if rng.random() < 0.3:

@@ -1,11 +1,14 @@
-"""A user's table. Each line of it is data, or is named as left out.
+"""A user's table of numbers.
 
-``text`` and ``sheets`` turn a file into rows of ``cells``. ``layout`` finds the header and the
-data among those rows, and ``columns`` makes numbers of them. ``read`` joins these steps.
+A table is a rectangle under one header. Lines without data above or below it are left out and
+named. Each column is all numbers or all text, and one decimal mark fits the columns that are used.
+No row that holds data is ever left out on a guess. Anything else is refused.
+
+``text`` and ``sheets`` turn a file into rows of ``cells``. ``layout`` finds the rectangle among
+those rows, and ``columns`` makes numbers of it. ``read`` joins these steps.
 """
 
-from heavystab.readers.tables.cells import listed_cells
-from heavystab.readers.tables.read import MISSING, TEXT, Table, load_table, read_table
-from heavystab.readers.tables.suspects import collinear
+from heavystab.readers.tables.collinear import collinear
+from heavystab.readers.tables.read import Table, load_table, read_table
 
-__all__ = ["MISSING", "TEXT", "Table", "collinear", "listed_cells", "load_table", "read_table"]
+__all__ = ["Table", "collinear", "load_table", "read_table"]

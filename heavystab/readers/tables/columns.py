@@ -1,270 +1,185 @@
-"""From rows of cells to columns of numbers, with an account of every cell that is no number."""
+"""From a column of cells to numbers or labels, with one decimal mark for all the columns."""
 
-import math
 import reprlib
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import compress, islice
-from typing import Any, Self
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from heavystab._checks import Array
-from heavystab.readers.tables.cells import (
-    UNSAVED,
-    USUAL,
-    MissingValues,
-    Row,
-    parse,
-)
+from heavystab.readers.tables.cells import LAST_REMEDY, NUMBER, TRUTH, for_float, plain, value_of
+from heavystab.readers.tables.layout import BETWEEN
 
-_CELLS_AT_ONCE = 200_000
 _FEW_LEVELS = 20  # a column of text with no more values can always be coded
-MOST_LEVELS = 1000
-_REMEDY = (
-    "save the table without grouping, and with commas between the columns, or read it with "
-    "pandas and pass the DataFrame"
-)
+_MOST_LEVELS = 1000
+_DIGITS_TO_ONES = str.maketrans("23456789", "11111111")
 
 
-@dataclass
-class Report:
-    """What was done to a file, what is wrong with it, and the options that get past that."""
+class Marks(NamedTuple):
+    """The decimal marks with which a cell is a number, and the marks that it holds."""
 
-    notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    options: dict[str, str] = field(default_factory=dict)
-
-    def require_no_faults(self, file: str) -> None:
-        """Raise one error that lists them all."""
-        if not self.faults:
-            return
-        lines = [f"- {fault}" for fault in self.faults[:30]]
-        if len(self.faults) > 30:
-            lines.append(f"- and {len(self.faults) - 30} more")
-        lines += [f"({note})" for note in self.notes]  # what was done may explain a fault
-        if self.options:
-            call = ", ".join(f'{name}="{value}"' for name, value in self.options.items())
-            typed = " ".join(f"-p {name} {value}" for name, value in self.options.items())
-            lines.append(f"To get past the gaps or the text, pass {call} (papermill: {typed})")
-        raise ValueError("\n".join([f"{file} has {len(self.faults)} fault(s):", *lines]))
-
-
-@dataclass
-class Column:
-    """A column's numbers, which are NaN wherever ``odd`` keeps the cell itself, by its place."""
-
-    name: str
-    values: Array
-    odd: dict[int, Any]
-    gaps: MissingValues
+    fitting: str
+    held: str
 
     @classmethod
-    def of_numbers(cls, name: str, stored: np.ndarray, gaps: MissingValues) -> Self:
-        """Take a column that is stored as numbers, in which NaN is an empty cell."""
-        values = stored.astype(float)
-        for number in gaps.numbers:
-            values[_equals(stored, number)] = number
-        places = np.flatnonzero(~np.isfinite(values) | np.isin(values, gaps.numbers)).tolist()
-        odd = {place: "" if math.isnan(values[place]) else str(values[place]) for place in places}
-        values[places] = math.nan
-        return cls(name, values, odd, gaps)
+    def of(cls, cell: str) -> Self:
+        """Judge a plain cell."""
+        fitting = [mark for mark, number in NUMBER.items() if number.fullmatch(cell)]
+        held = [mark for mark in NUMBER if mark in cell]
+        return cls("".join(fitting), "".join(held))
 
-    def usable(
-        self, rows: np.ndarray, missing: str, text: str, is_target: bool, report: Report
-    ) -> dict[str, Array]:
-        """Return the columns of numbers that stand for this one, in which NaN marks a gap."""
 
-        def fault(places: list[int], remedy: str) -> dict[str, Array]:
-            where = f"Row {rows[places[0]]}, column {self.name!r},"
-            report.faults.append(f"{where} {self._state(places)}{remedy}")
-            return {}
+Test = Callable[[Marks], bool]
 
-        kinds = self._places_by_kind()
-        gaps = kinds["gap"]
-        words = kinds["word"]
-        drop = "or name the column in drop"
-        if kinds["formula"]:
-            remedy = ": open the workbook in a spreadsheet program, recalculate it, and save it"
-            fault(kinds["formula"], remedy)
-        if words and text == "drop" and not is_target:
-            example = reprlib.repr(self.odd[words[0]])
-            report.notes.append(f"Left out the column {self.name!r}, for text such as {example}")
-            return {}
-        if kinds["number"]:
-            cause = "but earlier decimals use the other mark, or it is not finite"
-            fault(kinds["number"], f", {cause}: correct it, {drop}")
-        if len(gaps) == len(rows):
-            return fault(gaps, f", as is the whole column: fill it in, {drop}")
-        doubt = self._doubt(gaps) if words else ""
-        if gaps and missing == "error":
-            remedy = f': set missing="drop" to leave out such rows, {drop}'
-            fault(gaps, f"{remedy}. {doubt}" if doubt else remedy)
-            report.options["missing"] = "drop"
-        elif doubt:
-            report.notes.append(doubt)
-        if not words:
-            return {self.name: self.values}
-        has_numbers = len(self.odd) < len(rows)
-        hint = ". If it marks a gap, name it in missing_values" if has_numbers else ""
-        if is_target:
-            remedy = ", and the target must be numbers: correct it, or choose another"
-            return fault(words, remedy + hint)
-        if text == "error":
-            report.options["text"] = "drop"
-            return fault(words, f', which is no number: set text="drop" or "onehot", {drop}{hint}')
 
-        cells = [str(self.odd.get(k, value)).strip() for k, value in enumerate(self.values)]
-        labels = np.array(cells, dtype=object)
-        levels = sorted(set(np.delete(labels, gaps)))
-        most = _FEW_LEVELS if has_numbers else max(_FEW_LEVELS, len(rows) // 2)
-        if len(levels) > min(most, MOST_LEVELS):
-            cause = f"among {len(levels):,} values, too many to code"
-            return fault(words, f", {cause}: correct it, {drop}{hint}")
-        report.notes.append(
-            f"Coded the column {self.name!r} as {len(levels) - 1} of zeros and ones, one for each "
-            f"value but {reprlib.repr(levels[0])}"
-        )
-        zeros = np.zeros(len(rows))
-        zeros[gaps] = math.nan
-        return {f"{self.name}={level}": zeros + (labels == level) for level in levels[1:]}
+def is_word(cell: Marks) -> bool:
+    """Say whether a filled cell is no number."""
+    return not cell.fitting
 
-    def _places_by_kind(self) -> dict[str, list[int]]:
-        kinds: dict[str, list[int]] = {"gap": [], "word": [], "formula": [], "number": []}
-        for place, cell in self.odd.items():
-            kinds[self._kind(cell)].append(place)
-        return kinds
 
-    def _kind(self, cell: Any) -> str:
-        if cell is UNSAVED:
-            return "formula"
-        readings = [parse(cell, mark) for mark in ".,"]
-        values = [value for value in readings if value is not None]
-        if self.gaps.holds(str(cell)) or any(value in self.gaps.numbers for value in values):
-            return "gap"
-        if values or cell.strip().lower().lstrip("+-") in {"inf", "infinity"}:
-            return "number"
-        return "word"
+class Column:
+    """A column of stored numbers, or of cells that are joined by ``BETWEEN``."""
 
-    def _state(self, places: list[int]) -> str:
-        """Describe the first of some cells, and count them."""
-        cell = self.odd[places[0]]
-        if cell is UNSAVED:
-            state = "is a formula with no saved value"
-        elif str(cell).strip():
-            state = f"holds {reprlib.repr(cell)}"
-        else:
-            state = "is empty"
-        return f"{state} (one of {len(places):,} such cells)" if len(places) > 1 else state
+    def __init__(
+        self, name: str, source: np.ndarray | str, row_numbers: np.ndarray, gaps: frozenset[str]
+    ) -> None:
+        self.name = name
+        self._source = source
+        self._row_numbers = row_numbers
+        self._gaps = gaps
 
-    def _doubt(self, gaps: list[int]) -> str:
-        """Name a word, such as None, that could be a category in this column of text."""
-        cells = (str(self.odd[place]).strip() for place in gaps)
-        word = next((cell for cell in cells if cell.isalpha()), None)
-        if word is None or self.gaps != USUAL:
+    def cells(self) -> list[str]:
+        """Return the cells as they were written."""
+        if isinstance(self._source, str):
+            return self._source.split(BETWEEN)
+        return [str(value) for value in self._source]
+
+    def _plain(self) -> str:
+        """Return the cells, joined, in lower case. A gap is empty, and a truth value is a digit."""
+        if not isinstance(self._source, str):
             return ""
-        return (
-            f"Took {word!r} in the column {self.name!r} for a gap. If it is a category, set "
-            "missing_values to the cells that do mean missing, or to [] for none"
-        )
+        replaced = TRUTH | dict.fromkeys(self._gaps, "")
+        cells = plain(self._source).split(BETWEEN)
+        return BETWEEN.join(map(replaced.get, cells, cells))
+
+    def _forms(self) -> list[str]:
+        """Return each plain cell with 1 for every digit but 0. A long column has few such forms."""
+        return self._plain().translate(_DIGITS_TO_ONES).split(BETWEEN)
+
+    @cached_property
+    def _marks(self) -> Counter[Marks]:
+        counts: Counter[Marks] = Counter()
+        for form, count in Counter(filter(None, self._forms())).items():
+            counts[Marks.of(form)] += count
+        return counts
+
+    def count(self, test: Test) -> int:
+        """Count the filled cells that pass a test."""
+        return sum(count for marks, count in self._marks.items() if test(marks))
+
+    def first(self, test: Test) -> str:
+        """Describe the first filled cell that passes a test."""
+        forms = self._forms()
+        passing = {form for form in set(forms) if form and test(Marks.of(form))}
+        return self.describe(np.array([form in passing for form in forms]))
+
+    def describe(self, is_marked: np.ndarray) -> str:
+        """Give the row, the column and the content of the first marked cell."""
+        place = int(is_marked.argmax())
+        cell = self.cells()[place]
+        content = f"holds {reprlib.repr(cell)}" if cell else "is empty"
+        others = f" (one of {is_marked.sum():,} such cells)" if is_marked.sum() > 1 else ""
+        return f"Row {self._row_numbers[place]}, column {self.name!r}, {content}{others}"
+
+    def numbers(self, mark: str) -> Array:
+        """Return the values of a column of numbers, with NaN for each gap."""
+        stored = self._source
+        if isinstance(stored, str):
+            cells = for_float(self._plain(), mark).split(BETWEEN)
+            stored = np.array([cell or "nan" for cell in cells], dtype=float)
+        values = stored.astype(float)
+        for gap in self._gaps:
+            with suppress(ValueError), np.errstate(over="ignore"):
+                code = value_of(gap) or float(gap)
+                values[stored == code] = np.nan  # at the stored precision, which may be float32
+        return values
+
+    def labels(self) -> np.ndarray:
+        """Return the cells of a column of text, with "" for each gap.
+
+        Labels that differ only in case or in Unicode form all get their commonest spelling.
+        """
+        cells = self.cells()
+        commonest: dict[str, str] = {}
+        spelling = {}
+        for cell, _ in Counter(cells).most_common():
+            is_gap = plain(cell) in self._gaps
+            spelling[cell] = "" if is_gap else commonest.setdefault(normal_form(cell), cell)
+        return np.array([spelling[cell] for cell in cells], dtype=object)
 
 
-def parsed(
-    rows: Iterator[Row], names: list[str], mark: str, gaps: MissingValues, notes: list[str]
-) -> tuple[list[Column], np.ndarray]:
-    """Return the columns for this decimal mark, and each row's number in its file."""
-    other = "." if mark == "," else ","
-    grouped = ""
-    pieces = [[np.empty(0)] for _ in names]
-    odd: list[dict[int, Any]] = [{} for _ in names]
-    numbers: list[int] = []
-    size = 1 + _CELLS_AT_ONCE // len(names)
-    for chunk in iter(lambda: list(islice(rows, size)), []):
-        for k, cells in enumerate(zip(*(row.cells for row in chunk), strict=True)):
-            values = _plain_numbers(cells, mark, other)
-            if values is None:
-                readings = [None if gaps.holds(c) else parse(c, mark) for c in cells]
-                values = np.array(readings, dtype=float)
-                grouped = grouped or _first_with(other, compress(cells, np.isfinite(values)))
-            places = np.flatnonzero(~np.isfinite(values) | np.isin(values, gaps.numbers)).tolist()
-            odd[k] |= {len(numbers) + place: cells[place] for place in places}
-            values[places] = math.nan
-            pieces[k].append(values)
-        numbers += [row.number for row in chunk]
-    if grouped:
-        notes.append(f"Read {other!r} as grouping thousands, as in {grouped!r}")
-    columns = []
-    for name, cells_by_place in zip(names, odd, strict=True):
-        values = np.concatenate(pieces.pop(0))  # which frees each column's pieces in turn
-        columns.append(Column(name, values, cells_by_place, gaps))
-    return columns, np.array(numbers, dtype=int)
+def normal_form(text: str) -> str:
+    """Return the form in which two names or two labels are compared."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _equals(stored: np.ndarray, number: float) -> np.ndarray:
-    """Compare at the precision of the array, since -99.9 in float32 is not -99.9."""
-    with np.errstate(over="ignore"):
-        return (stored == number) & np.isfinite(stored)
+def decimal_mark(columns: Collection[Column], separator: str) -> str:
+    """Return the one decimal mark that fits every number in these columns.
 
-
-def _first_with(mark: str, cells: Iterator[Any]) -> str:
-    return next((cell for cell in cells if isinstance(cell, str) and mark in cell), "")
-
-
-def _plain_numbers(cells: Any, mark: str, other: str) -> Array | None:
-    """Convert cells at once if they are all plain, finite numbers, or else return None."""
-    try:
-        if str in map(type, cells):
-            line = "\0".join(cells)
-            if other in line or "_" in line:
-                return None
-            cells = line.replace(mark, ".").split("\0")
-        values = np.array(cells, dtype=float)
-    except (ValueError, TypeError):
-        return None
-    return values if np.isfinite(values).all() else None
-
-
-def decimal_mark(
-    rows: Iterator[Row], names: list[str], separator: str, gaps: MissingValues, report: Report
-) -> str:
-    """Let the first number that has only one reading decide for the whole table.
-
-    If none does, a cell such as ``1,234`` is a fault. So is ``2.626`` wherever something suggests
-    that the point groups thousands.
+    A cell such as 1.234 fits both marks, so other cells must settle it. One stray cell cannot
+    make it a thousand times larger. Between commas, its point is always decimal.
     """
-    doubts: dict[str, dict[int, str]] = {".": {}, ",": {}}  # by mark, the first in each column
-    longest_whole: dict[int, int] = defaultdict(int)  # by column, in digits
-    for row in rows:
-        for k, cell in enumerate(row.cells):
-            if not isinstance(cell, str):
-                continue
-            if "." not in cell and "," not in cell:
-                digits = cell.strip().lstrip("+-−")
-                if len(digits) > longest_whole[k] and digits.isdigit() and not gaps.holds(cell):
-                    longest_whole[k] = len(digits)
-                continue
-            readings = [mark for mark in ".," if parse(cell, mark) is not None]
-            if not readings or gaps.holds(cell):
-                continue
-            if len(readings) == 1:
-                return readings[0]
-            doubts["," if "," in cell else "."].setdefault(k, _doubt(row.number, names[k], cell))
 
-    # Semicolons suggest a country where 1.234 is a whole number, and commas one where it is not.
-    points = {} if separator == "," else doubts["."]
-    # So does a column in which exactly the numbers below a thousand have no point.
-    grouped = [points[k] for k in points if separator == ";" or 1 <= longest_whole[k] <= 3]
-    ambiguous = [*doubts[","].values(), *grouped]
-    if ambiguous:
-        report.faults.append(f"{ambiguous[0]}, so it is ambiguous: {_REMEDY}")
-    elif points:
-        report.notes.append(f"{next(iter(points.values()))}. It was read as decimal")
-    return "."
+    def count(test: Test) -> int:
+        return sum(column.count(test) for column in columns)
+
+    def first(test: Test) -> str:
+        return next(column.first(test) for column in columns if column.count(test))
+
+    def needs_point(cell: Marks) -> bool:
+        return cell.fitting == "." or (separator == "," and cell == Marks(".,", "."))
+
+    def needs_comma(cell: Marks) -> bool:
+        return cell.fitting == ","
+
+    points = count(needs_point)
+    commas = count(needs_comma)
+    if points and commas:
+        raise ValueError(
+            f"No one decimal mark fits the table. {first(needs_point)}. {first(needs_comma)}. "
+            f"Correct one of them, name its column in drop, {LAST_REMEDY}"
+        )
+    mark = "," if commas else "."
+    shows_grouping = count(lambda cell: cell.fitting == mark and cell.held != mark)
+    if points + commas > 1 or shows_grouping:
+        return mark
+
+    def is_in_doubt(cell: Marks) -> bool:
+        is_settled = points + commas == 1 and cell.held == mark
+        return bool(cell.held) and not is_settled
+
+    if count(is_in_doubt):
+        raise ValueError(
+            f"{first(is_in_doubt)}, where the mark could be decimal or could group thousands, and "
+            "the other cells do not settle it: save the table without grouping and with commas "
+            f"between the columns, {LAST_REMEDY}"
+        )
+    return mark
 
 
-def _doubt(number: int, name: str, cell: str) -> str:
-    return (
-        f"Row {number}, column {name!r}, holds {cell.strip()!r}, where the mark could be decimal "
-        "or could group thousands, and no other cell settles it"
+def one_hot(name: str, labels: np.ndarray, notes: list[str]) -> dict[str, np.ndarray]:
+    """Return a column of zeros and ones for each label but the first in sorted order."""
+    levels = sorted(set(labels))
+    if len(levels) > min(_MOST_LEVELS, max(_FEW_LEVELS, len(labels) // 2)):
+        raise ValueError(
+            f"The column {name!r} has {len(levels):,} values, too many to code: name it in drop"
+        )
+    notes.append(
+        f"Coded the column {name!r} as {len(levels) - 1} of zeros and ones, one for each value "
+        f"but {reprlib.repr(levels[0])}"
     )
+    return {f"{name}={level}": labels == level for level in levels[1:]}

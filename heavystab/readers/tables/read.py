@@ -1,44 +1,38 @@
-"""A user's table of numbers, from CSV, TSV, ``.xlsx``, ``.npy`` or a DataFrame."""
+"""A table's features and labels, with the user's choice of columns and rows."""
 
 import difflib
-import numbers
 import os
 import re
-import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from pathlib import Path
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from heavystab import _checks
 from heavystab._checks import Array
-from heavystab.readers.files import PathLike, existing, read_array
-from heavystab.readers.tables import cells
+from heavystab.readers.files import PathLike, existing
 from heavystab.readers.tables.cells import (
-    MissingValues,
-    Row,
+    LAST_REMEDY,
+    MOST_COLUMNS,
+    USUAL_GAPS,
     listed,
-    parse,
+    plain,
     require_size,
+    value_of,
 )
-from heavystab.readers.tables.columns import Column, Report, decimal_mark, parsed
-from heavystab.readers.tables.layout import Layout
-from heavystab.readers.tables.sheets import sheet_rows
-from heavystab.readers.tables.suspects import codes_for_gaps, collinear, suspects
-from heavystab.readers.tables.text import text_rows
+from heavystab.readers.tables.collinear import collinear
+from heavystab.readers.tables.columns import Column, decimal_mark, is_word, normal_form, one_hot
+from heavystab.readers.tables.layout import SUMMARY_REMEDY
+from heavystab.readers.tables.sources import from_file, from_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MISSING = ("error", "drop")
-TEXT = ("error", "drop", "onehot")
 Name = str | int | float  # of a column, or its position
-# Takes the positions of the columns to keep, and returns them with the number of each row.
-Reader = Callable[[list[int]], tuple[list[Column], np.ndarray]]
+_CHOICES = {"missing": ("error", "drop"), "text": ("error", "drop", "onehot")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +60,10 @@ def read_table(
 ) -> tuple[Array, Array | None]:
     """Read a table of numbers, and return its features X and its labels y.
 
-    The format, the encoding, the separator, the decimal mark and the header are found from the
-    content. Each line is data, or is named in a warning as left out, as a title or a comment is.
-    A file that could mean two things is refused. Collinear columns get a warning too. The limits
-    are 2 GB, 5,000 columns and 250 million cells.
+    A table is a rectangle under one header, and each column is all numbers or all text. A line
+    without data, such as a title or a comment, is left out and named in a warning. A file that
+    could mean two things is refused. Collinear columns get a warning. The limits are 2 GB, 5,000
+    columns and 250 million cells.
 
     Parameters
     ----------
@@ -81,7 +75,7 @@ def read_table(
     drop : sequence of str or int
         Columns to leave out. Positions, here and in ``target``, count them too.
     missing : {"error", "drop"}
-        ``drop`` leaves out each row with an empty cell, or one such as ``NA`` or ``?``.
+        ``drop`` leaves out each row with an empty cell, or one such as ``NA`` or -999.
     text : {"error", "drop", "onehot"}
         What becomes of a column with text. ``onehot`` gives it a column of zeros and ones for each
         of its values but the first in sorted order.
@@ -90,7 +84,7 @@ def read_table(
     encoding : str, optional
         A text file's encoding, such as ``cp1250``. UTF-8, UTF-16 and cp1252 need none.
     missing_values : sequence of str or float, optional
-        The cells that mean "missing", in place of the usual ``NA``, ``None``, ``?`` and the like.
+        The cells that mean "missing", in place of ``NA``, ``None``, ``?``, -999 and the like.
         Words match in any case, and numbers by value. An empty cell and a stored NaN are always
         missing.
 
@@ -104,7 +98,7 @@ def read_table(
     Raises
     ------
     ValueError
-        Listing every fault by row and column, with the options that get past them.
+        Naming the row, the cause and a remedy.
     """
     table = load_table(
         path,
@@ -124,12 +118,6 @@ def read_table(
     return table.X, table.y
 
 
-def _several(names: Any) -> list[Any]:
-    if names is None:
-        return []
-    return [names] if np.isscalar(names) else list(names)
-
-
 def load_table(
     path: "PathLike | pd.DataFrame",
     target: Name | None = None,
@@ -140,87 +128,56 @@ def load_table(
     header_row: int | None = None,
     encoding: str | None = None,
     missing_values: str | float | Sequence[str | float] | None = None,
-    most_columns: int = cells.MOST_COLUMNS,
+    most_columns: int = MOST_COLUMNS,
 ) -> Table:
     """Read a table as :func:`read_table` does, and keep its names and notes.
 
     A column that is given as a number is taken to have come through papermill, which reads 01 as 1.
     """
-    for option, value, choices in (("missing", missing, MISSING), ("text", text, TEXT)):
-        if value not in choices:
-            _checks.refuse(option, value, f"one of {', '.join(choices)}")
+    for option, value in (("missing", missing), ("text", text)):
+        if value not in _CHOICES[option]:
+            _checks.refuse(option, value, f"one of {', '.join(_CHOICES[option])}")
     if header_row is not None:
         header_row = _checks.count("header_row", header_row)
-    gaps = MissingValues.of(missing_values)
-    report = Report()
-    if isinstance(path, str | os.PathLike):
-        file = existing(path)
-        source = file.name
-        names, read = _from_file(file, header_row, encoding, missing, gaps, report)
+    gaps = _gaps(missing_values)
+    notes: list[str] = []
+    is_file = isinstance(path, str | os.PathLike)
+    if is_file:
+        source = from_file(existing(path), header_row, encoding and str(encoding), gaps, notes)
     else:
-        source = "The DataFrame"
         _require_frame(path, header_row, encoding)
-        names, read = _from_frame(path, gaps, report)
+        source = from_frame(path)
 
-    label = None if target is None else _find("target", target, names, report)
-    dropped = _dropped(drop, names, report)
+    label = None if target is None else _find("target", target, source.names)
+    dropped = _dropped(drop, source.names)
     if label in dropped:
-        report.faults.append(f"The target {target!r} is also in drop: take it out of one of them")
-    kept = [k for k in range(len(names)) if k not in dropped]
-    if len(kept) > most_columns:
-        _checks.refuse("the number of columns", len(kept), f"at most {most_columns:,} here")
-    columns, rows = read(kept) if kept else ([], np.empty(0))
-
-    features: list[tuple[str, Array]] = []
-    labels = None
-    for k, column in zip(kept, columns, strict=True):
-        usable = column.usable(rows, missing, text, k == label, report)
-        if k == label:
-            labels = column
-        else:
-            features += usable.items()
-        require_size(len(rows), len(features))
-    if not features and not report.faults:
-        report.faults.append("It has no column but the target and those left out: add features")
-    report.require_no_faults(source)
-    return _complete_rows(features, labels, rows, source, report.notes)
+        raise ValueError(f"The target {target!r} is also in drop: take it out of one of them")
+    rows = source.row_numbers
+    columns = {
+        k: Column(name, source.columns[k], rows, gaps)
+        for k, name in enumerate(source.names)
+        if k not in dropped
+    }
+    if len(columns) > most_columns:
+        _checks.refuse("the number of columns", len(columns), f"at most {most_columns:,} here")
+    contents = _contents(columns, label, source.separator, missing, text, notes)
+    names = source.names
+    del source, columns  # which frees the text
+    if is_file:
+        _require_no_summary([each for each in contents.values() if each.dtype == float], rows)
+    return _table(contents, names, label, rows, notes)
 
 
-def _dropped(drop: Name | Sequence[Name] | None, names: list[str], report: Report) -> set[int]:
-    """Return the positions of the columns to leave out. One text may list several, by commas."""
-    wanted = _several(drop)
-    if len(wanted) == 1 and wanted[0] not in names and "," in str(wanted[0]):
-        wanted = [name.strip() for name in str(wanted[0]).split(",") if name.strip()]
-    found = [_find("drop", name, names, report) for name in wanted]
-    return {position for position in found if position is not None}
-
-
-def _complete_rows(
-    features: list[tuple[str, Array]],
-    labels: Column | None,
-    rows: np.ndarray,
-    source: str,
-    notes: list[str],
-) -> Table:
-    """Return the table of the rows that have no gap, with a note on whatever in it is suspect."""
-    names = [name for name, _ in features]
-    X = np.column_stack([values for _, values in features])
-    whole = np.isfinite(X).all(axis=1)
-    if labels is not None:
-        whole &= np.isfinite(labels.values)
-    if not whole.any():
-        raise ValueError(f"{source} has no complete row: name its emptiest columns in drop")
-    if not whole.all():
-        first = listed(rows[~whole].tolist())
-        notes.append(f"Left out {np.sum(~whole):,} of {len(X):,} rows, for gaps: {first}")
-        X = X[whole]
-        rows = rows[whole]
-    notes += suspects(X, names, rows[-1])
-    if labels is None:
-        return Table(X, None, names, None, rows, notes)
-    y = labels.values[whole]
-    notes += codes_for_gaps(y, labels.name)
-    return Table(X, y, names, labels.name, rows, notes)
+def _gaps(missing_values: Any) -> frozenset[str]:
+    """Return the plain cells that mean missing, from one cell, a list, or text with commas."""
+    items = USUAL_GAPS if missing_values is None else missing_values
+    if isinstance(items, str):
+        items = [item.strip(" '\"") for item in items.strip(" []").split(",")]
+    elif isinstance(items, dict | bytes) or not isinstance(items, Iterable):
+        items = [items]
+    if any(isinstance(item, bool) or not isinstance(item, str | Real) for item in items):
+        _checks.refuse("missing_values", missing_values, 'words or numbers, such as ["NA", -999]')
+    return frozenset(plain(str(item).strip()) for item in items)
 
 
 def _require_frame(table: object, header_row: int | None, encoding: str | None) -> None:
@@ -233,135 +190,156 @@ def _require_frame(table: object, header_row: int | None, encoding: str | None) 
             _checks.refuse(option, value, "left out for a DataFrame")
 
 
-def _from_file(
-    file: Path,
-    header_row: int | None,
-    encoding: str | None,
-    missing: str,
-    gaps: MissingValues,
-    report: Report,
-) -> tuple[list[str], Reader]:
-    """Return the names of a file's columns, and what reads them."""
-    if not file.is_file() or file.stat().st_size > cells.MOST_BYTES:
-        raise ValueError(f"{file.name} is a folder, or over the limit of 2 GB: give a small file")
-    with file.open("rb") as stream:
-        start = stream.read(6)
-    if start == b"\x93NUMPY":
-        return _from_array(file, gaps)
-    first = header_row or 1
-    if start.startswith(b"PK\x03\x04"):
-        rows = sheet_rows(file, first, report.notes)
-        separator = ";"  # a number that a sheet holds as text could be from any country
-    else:
-        rows, separator = text_rows(file, encoding and str(encoding), first, report.notes)
-    layout = Layout.of(rows(), file.name, header_row, gaps, report.notes)
-    require_size(1, len(layout.names))
-    if separator == "," and layout.margin + len(layout.names) == 1:
-        separator = ""  # one column has none
-
-    def body(kept: list[int], report: Report) -> Iterator[Row]:
-        for count, row in enumerate(layout.body(rows(), missing, report), start=1):
-            require_size(count, len(row.cells))
-            is_all = len(kept) == len(row.cells)
-            yield row if is_all else Row(row.number, [row.cells[k] for k in kept])
-
-    def read(kept: list[int]) -> tuple[list[Column], np.ndarray]:
-        names = [layout.names[k] for k in kept]
-        mark = decimal_mark(body(kept, Report()), names, separator, gaps, report)
-        return parsed(body(kept, report), names, mark, gaps, report.notes)
-
-    return layout.names, read
+def _several(names: Any) -> list[Any]:
+    if names is None:
+        return []
+    return [names] if np.isscalar(names) else list(names)
 
 
-def _find(option: str, name: Name, names: list[str], report: Report) -> int | None:
-    """Return the position of a column, or report why there is none."""
+def _dropped(drop: Name | Sequence[Name] | None, names: list[str]) -> set[int]:
+    """Return the positions of the columns to leave out. One text may list several, by commas."""
+    wanted = _several(drop)
+    if len(wanted) == 1 and wanted[0] not in names and "," in str(wanted[0]):
+        wanted = [name.strip() for name in str(wanted[0]).split(",") if name.strip()]
+    return {_find("drop", name, names) for name in wanted}
 
-    def plain(name: object) -> str:
-        return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
-    spellings = [other for other in names if parse(other, ".") == name and other != str(name)]
-    if spellings:
-        report.faults.append(
-            f"papermill turned {option} into the number {name}. For the column {spellings[0]!r}, "
-            f"write -r {option} {spellings[0]}, and for a position, -r {option} {name}"
-        )
-        return None
-    for form in (str, plain):
-        matches = [k for k, other in enumerate(names) if form(other) == form(name)]
+def _find(option: str, name: Name, names: list[str]) -> int:
+    """Return the position of the column that has this name, or else that is at this position."""
+    for other in names:
+        if value_of(other) == name and other != str(name):
+            raise ValueError(
+                f"papermill turned {option} into the number {name}. For the column {other!r}, "
+                f"write -r {option} {other}, and for a position, -r {option} {name}"
+            )
+    wanted = str(name)
+    for form in (str, normal_form):
+        matches = [k for k, other in enumerate(names) if form(other) == form(wanted)]
         if len(matches) > 1:
-            report.faults.append(
+            raise ValueError(
                 f"The columns at positions {matches} all match the {option} {name!r}: rename them, "
                 "or give a position"
             )
         if matches:
             return matches[0]
-    if re.fullmatch(r"-?[0-9]+", plain(name)) and -len(names) <= int(name) < len(names):
-        return int(name) % len(names)
-    close = difflib.get_close_matches(plain(name), names, n=1)
+    if re.fullmatch(r" *-?[0-9]+ *", wanted) and -len(names) <= int(wanted) < len(names):
+        return int(wanted) % len(names)
+    close = difflib.get_close_matches(normal_form(wanted), names, n=1)
     suggestion = f"Did you mean {close[0]!r}? " if close else ""
-    report.faults.append(
+    raise ValueError(
         f"{option} must name a column, or give a position from 0 to {len(names) - 1}, but got "
-        f"{name!r}. {suggestion}The columns are "
-        f"{listed(names)}. If those are not its names, set header_row. If they look garbled, "
-        "set encoding"
+        f"{name!r}. {suggestion}The columns are {listed(names)}. If those are not its names, set "
+        "header_row. If they look garbled, set encoding"
     )
-    return None
 
 
-def _from_array(file: Path, gaps: MissingValues) -> tuple[list[str], Reader]:
-    """Return the names of the columns of an ``.npy`` file, and what reads them."""
-    with file.open("rb") as stream:
-        array = read_array(stream, file.name, cells.MOST_BYTES)
-    fields = array.dtype.names or ()
-    kinds = {array.dtype[field].kind for field in fields} or {array.dtype.kind}
-    if kinds - set("biuf") or not array.size or not 1 <= array.ndim <= (1 if fields else 2):
-        raise ValueError(
-            f"{file.name} has shape {array.shape} and type {array.dtype}: save numbers, with one "
-            "row for each example"
-        )
-    require_size(len(array), len(fields) or array[0].size)
-    stored = [array[field] for field in fields] or list(array.reshape(len(array), -1).T)
-    names = list(fields) or [str(k) for k in range(len(stored))]
+def _contents(
+    columns: dict[int, Column],
+    label: int | None,
+    separator: str,
+    missing: str,
+    text: str,
+    notes: list[str],
+) -> dict[int, np.ndarray]:
+    """Return the numbers or the labels of each column that is used, or list all their faults."""
+    drop = "or name the column in drop"
+    faults = []
+    numeric = {}
+    contents = {}
+    for k, column in columns.items():
+        words = column.count(is_word)
+        if not words:
+            numeric[k] = column
+        elif 2 * words <= column.count(lambda cell: True):
+            remedy = f"correct it, delete its row, name it in missing_values if it is a gap, {drop}"
+            faults.append(f"{column.first(is_word)}, among numbers: {remedy}")
+        elif k == label:
+            faults.append(
+                f"{column.first(is_word)}, but the target must be numbers: choose another"
+            )
+        elif text == "error":
+            remedy = f'set text="drop" or "onehot", {drop}'
+            faults.append(f"{column.first(is_word)}, which is no number: {remedy}")
+        elif text == "drop":
+            notes.append(f"Left out the column {column.name!r}, which holds text")
+        else:
+            contents[k] = column.labels()
 
-    def read(kept: list[int]) -> tuple[list[Column], np.ndarray]:
-        columns = [Column.of_numbers(names[k], stored[k], gaps) for k in kept]
-        return columns, np.arange(1, len(array) + 1)
-
-    return names, read
-
-
-def _from_frame(frame: Any, gaps: MissingValues, report: Report) -> tuple[list[str], Reader]:
-    """Return the names of a DataFrame's columns, and what reads them. Its index is no column."""
-    if frame.empty:
-        raise ValueError(f"The DataFrame has shape {frame.shape}: give it rows and columns")
-    require_size(*frame.shape)
-    names = [_name(label) for label in frame.columns]
-
-    def column(k: int) -> Column:
-        series = frame.iloc[:, k]
-        if series.dtype.kind in "biuf":
-            dtype = np.float32 if str(series.dtype).lower() == "float32" else float
-            return Column.of_numbers(names[k], series.to_numpy(dtype, na_value=np.nan), gaps)
-        entries = zip(series, series.isna(), strict=True)
-        own = ["" if is_gap else _cell(entry) for entry, is_gap in entries]
-        rows = [Row(number, [cell]) for number, cell in enumerate(own, start=1)]
-        mark = decimal_mark(iter(rows), [names[k]], "", gaps, report)
-        columns, _ = parsed(iter(rows), [names[k]], mark, gaps, report.notes)
-        return columns[0]
-
-    def read(kept: list[int]) -> tuple[list[Column], np.ndarray]:
-        return [column(k) for k in kept], np.arange(1, len(frame) + 1)
-
-    return names, read
+    mark = decimal_mark(numeric.values(), separator)
+    contents |= {k: column.numbers(mark) for k, column in numeric.items()}
+    for k, values in contents.items():
+        is_gap = _is_gap(values)
+        if k in numeric and np.isinf(values).any():
+            faults.append(f"{columns[k].describe(np.isinf(values))}: make it finite, {drop}")
+        elif is_gap.all():
+            faults.append(f"{columns[k].describe(is_gap)}, so it has no data: fill it in, {drop}")
+        elif is_gap.any() and missing == "error":
+            faults.append(
+                f'{columns[k].describe(is_gap)}: set missing="drop" to drop such rows, {drop}. '
+                "If that is a real value, set missing_values to the cells that do mean missing"
+            )
+        elif is_gap.any():
+            notes.append(f"{columns[k].describe(is_gap)}, which counts as missing")
+    if faults:
+        lines = [f"- {fault}" for fault in faults[:30]]
+        raise ValueError("\n".join([f"The table has {len(faults)} fault(s):", *lines]))
+    return dict(sorted(contents.items()))
 
 
-def _name(label: Any) -> str:
-    levels = label if isinstance(label, tuple) else (label,)
-    return " ".join(map(str, levels)).strip()
+def _is_gap(values: np.ndarray) -> np.ndarray:
+    return np.isnan(values) if values.dtype == float else values == ""
 
 
-def _cell(entry: Any) -> float | str:
-    is_duration = isinstance(entry, np.timedelta64)  # which NumPy counts among the integers
-    if isinstance(entry, numbers.Real | Decimal) and not is_duration:
-        return float(entry)
-    return str(entry)
+def _require_no_summary(columns: list[Array], rows: np.ndarray) -> None:
+    """Refuse a first or a last row that has, in every column, the sum or the mean of the others."""
+
+    def sums_up(values: Array, place: int) -> bool:
+        others = np.delete(values, place)
+        others = others[np.isfinite(others)]
+        if len(others) < 4:
+            return False
+        rounding = 0.002 * np.ptp(np.quantile(others, [0.25, 0.75]))
+        with np.errstate(over="ignore"):
+            summaries = np.array([others.sum(), others.mean()])
+        return bool(np.isclose(summaries, values[place], rtol=1e-9, atol=rounding).any())
+
+    for place in (0, -1):
+        filled = [values for values in columns if np.isfinite(values[place]) and np.ptp(values)]
+        if len(filled) > 1 and all(sums_up(values, place) for values in filled):
+            raise ValueError(
+                f"Row {rows[place]} has the sum or the mean of the other rows in every column, so "
+                f"it may sum them up: {SUMMARY_REMEDY}, {LAST_REMEDY}"
+            )
+
+
+def _table(
+    contents: dict[int, np.ndarray],
+    names: list[str],
+    label: int | None,
+    rows: np.ndarray,
+    notes: list[str],
+) -> Table:
+    """Return the rows that have no gap, with each column of text coded."""
+    is_whole = np.ones(len(rows), dtype=bool)
+    for values in contents.values():
+        is_whole &= ~_is_gap(values)
+    if not is_whole.any():
+        raise ValueError("The table has no complete row: name its emptiest columns in drop")
+    if not is_whole.all():
+        lost = rows[~is_whole].tolist()
+        notes.append(f"Left out {len(lost):,} of {len(rows):,} rows, for gaps: {listed(lost)}")
+
+    y = None if label is None else contents.pop(label)[is_whole]
+    features: list[tuple[str, np.ndarray]] = []
+    for k in list(contents):
+        values = contents.pop(k)[is_whole]
+        if values.dtype == float:
+            features.append((names[k], values))
+        else:
+            features += one_hot(names[k], values, notes).items()
+        require_size(len(values), len(features))
+    if not features:
+        raise ValueError("The table has no column but the target and those left out: add features")
+    X = np.column_stack([values for _, values in features]).astype(float, copy=False)
+    target = None if label is None else names[label]
+    return Table(X, y, [name for name, _ in features], target, rows[is_whole], notes)

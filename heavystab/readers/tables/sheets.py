@@ -4,149 +4,97 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from heavystab.readers.tables import cells
-from heavystab.readers.tables.cells import (
-    UNSAVED,
-    Row,
-    Rows,
-    is_number,
-    require_size,
-)
+from heavystab.readers.tables.cells import ROWS_SEEN, Row, as_cell, is_number
 
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+_FORMULA_WITHOUT_VALUE = re.compile(rb"(</f>|<f [^>]*/>)</c>")
 _NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false)""")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
-def sheet_rows(path: Path, first: int, notes: list[str]) -> Rows:
-    """Return the rows, from number ``first`` on, of the first visible sheet that has numbers."""
-    book = _Workbook(path)
-    sheets = book.values.worksheets
-    visible = [_Sheet(book, each.title, first) for each in sheets if each.sheet_state == "visible"]
-    if not visible:
-        raise ValueError(f"{path.name} shows no sheet of cells: unhide one, or save it as CSV")
-    chosen = next((sheet for sheet in visible if sheet.has_numbers()), visible[0])
-    if len(sheets) > 1:
-        notes.append(f"Read only the sheet {chosen.title!r}, of {len(sheets)}")
-    return chosen.rows
+def sheet_rows(path: Path, first: int, notes: list[str]) -> Iterator[Row]:
+    """Yield the rows, from number ``first`` on, of the first visible sheet that has numbers."""
+    from openpyxl import load_workbook
 
+    with _opening(path), zipfile.ZipFile(path) as archive:
+        unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        settings = archive.open("xl/workbook.xml").read(10**7)
+    if unpacked_bytes > cells.MOST_BYTES:
+        raise ValueError(f"{path.name} unpacks to over the limit of 2 GB: save a part of it")
+    if b"purl.oclc.org/ooxml" in settings:
+        raise ValueError(f"{path.name} is a Strict Open XML workbook: save it as an ordinary one")
+    with _opening(path):
+        book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
 
-class _Workbook:
-    """A workbook, which openpyxl opens once for its values and once for its formulas."""
-
-    def __init__(self, path: Path) -> None:
-        self.damaged = ValueError(
-            f"{path.name} is not a whole .xlsx file: save it again, or as CSV"
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in visible:
+        rows = _rows(path, sheet, first)
+        top = list(islice(rows, ROWS_SEEN))
+        if any(is_number(cell) for row in top for cell in row.cells):
+            break
+    else:
+        return
+    if len(book.worksheets) > 1:
+        notes.append(f"Read only the sheet {sheet.title!r}, of {len(book.worksheets)}")
+    with _opening(path):
+        xml = sheet._get_source().read()  # noqa: SLF001
+    awaits_calculation = _NOT_CALCULATED.search(settings) and _FORMULA.search(xml)
+    if awaits_calculation or _FORMULA_WITHOUT_VALUE.search(xml):
+        raise ValueError(
+            f"{path.name} has formulas that were never calculated: open it in a spreadsheet "
+            "program, recalculate it, and save it"
         )
-        self._raw = path.read_bytes()
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(self._raw))
-            name = next(name for name in archive.namelist() if name.endswith("workbook.xml"))
-            listing = archive.open(name).read(10**7)
-        except Exception:  # whatever a bad archive raises
-            raise self.damaged from None
-        if sum(member.file_size for member in archive.infolist()) > cells.MOST_BYTES:
-            limit = f"{cells.MOST_BYTES / 1e9:g} GB"
-            raise ValueError(f"{path.name} unpacks to over {limit}: save a part of it")
-        if b"purl.oclc.org/ooxml" in listing:
-            raise ValueError(
-                f"{path.name} is a Strict Open XML workbook: save it as an ordinary one"
-            )
-        self.values = self._opened(data_only=True)
-        self.has_formulas = self._holds_formulas(archive)
-        self.awaits_calculation = bool(_NOT_CALCULATED.search(listing))
-
-    @cached_property
-    def formulas(self) -> Any:
-        """The workbook with each formula in place of its value."""
-        return self._opened(data_only=False)
-
-    def _opened(self, data_only: bool) -> Any:
-        from openpyxl import load_workbook
-
-        try:
-            return load_workbook(io.BytesIO(self._raw), read_only=True, data_only=data_only)
-        except Exception:  # openpyxl passes on whatever a bad file raises
-            raise self.damaged from None
-
-    def _holds_formulas(self, archive: zipfile.ZipFile) -> bool:
-        """Search the raw text, which spares most workbooks a second reading."""
-        parts = [name for name in archive.namelist() if name.endswith(".xml")]
-        try:
-            return any(_FORMULA.search(archive.read(name)) for name in parts)
-        except Exception:
-            raise self.damaged from None
+    merged = _MERGED.findall(xml)
+    del xml
+    width = max(len(row.cells) for row in top)
+    padded = (
+        Row(row.number, row.cells + [""] * (width - len(row.cells))) for row in chain(top, rows)
+    )
+    yield from _filled_down(padded, merged)
 
 
-class _Sheet:
-    """One sheet of a workbook, from row ``first`` on."""
-
-    def __init__(self, book: _Workbook, title: str, first: int) -> None:
-        self.book = book
-        self.title = title
-        self.first = first
-
-    def has_numbers(self) -> bool:
-        """Say whether two of the first rows hold a number."""
-        return sum(any(map(is_number, row.cells)) for row in islice(self.rows(), 60)) > 1
-
-    def rows(self) -> Iterator[Row]:
-        """Yield the rows, with ``UNSAVED`` for each formula that was never calculated."""
-        for number, found in self._numbered(self.book.values):
-            row = [_plain(cell.value) for cell in found]
-            require_size(1, len(row) - row.count(""))
-            for column in self._unsaved.get(number, ()):
-                row[column] = UNSAVED
-            yield Row(number, row)
-
-    @cached_property
-    def _unsaved(self) -> dict[int, list[int]]:
-        """For each row, the columns of its formulas that have no value.
-
-        A program that cannot calculate saves either nothing or 0, and asks whoever opens the
-        workbook to calculate. There, a 0 is believed only if its column has other results too.
-        """
-        unsaved: dict[int, list[int]] = {}
-        zeros = []
-        calculated = set()
-        for number, column, cell in self._results():
-            if cell.value is None and cell.data_type == "n":
-                unsaved.setdefault(number, []).append(column)
-            elif cell.value in (0, "0") and cell.data_type != "b":
-                zeros.append((number, column))
-            else:
-                calculated.add(column)
-        for number, column in zeros:
-            if self.book.awaits_calculation and column not in calculated:
-                unsaved.setdefault(number, []).append(column)
-        return unsaved
-
-    def _results(self) -> Iterator[tuple[int, int, Any]]:
-        """Yield the row, the column and the saved result of each formula."""
-        if not self.book.has_formulas:
-            return
-        values = self._numbered(self.book.values)
-        formulas = self._numbered(self.book.formulas)
-        for (number, results), (_, sources) in zip(values, formulas, strict=True):
-            for column, source in enumerate(sources):
-                if source.data_type == "f":
-                    yield number, column, results[column]
-
-    def _numbered(self, book: Any) -> Iterator[tuple[int, Any]]:
-        sheet = book[self.title]
-        sheet.reset_dimensions()  # some programs record them wrongly
-        try:
-            yield from enumerate(sheet.iter_rows(min_row=self.first), start=self.first)
-        except Exception:
-            raise self.book.damaged from None
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # openpyxl passes on whatever a bad file raises
+        raise ValueError(
+            f"{path.name} is a zip archive, but not a whole .xlsx workbook. If it holds a CSV "
+            "file, unpack it. Otherwise save it again, as .xlsx or as CSV"
+        ) from None
 
 
-def _plain(value: Any) -> float | str:
-    if value is None:
-        return ""
-    is_numeric = isinstance(value, int | float) and not isinstance(value, bool)
-    return value if is_numeric else str(value)
+def _rows(path: Path, sheet: Any, first: int) -> Iterator[Row]:
+    """Yield the rows, each up to its last filled cell."""
+    sheet.reset_dimensions()  # some programs record them wrongly
+    with _opening(path):
+        for number, values in enumerate(sheet.iter_rows(first, values_only=True), start=first):
+            texts = list(map(as_cell, values))
+            while texts and not texts[-1]:
+                texts.pop()
+            yield Row(number, texts)
+
+
+def _filled_down(rows: Iterator[Row], merged: list[bytes]) -> Iterator[Row]:
+    """Give a cell that is merged over several rows to each of them, as the sheet shows it."""
+    from openpyxl.utils import range_boundaries
+
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for span in merged:
+        left, top, _, bottom = range_boundaries(span.decode())
+        starting.setdefault(top, []).append((left - 1, bottom))
+    held: dict[int, tuple[str, int]] = {}  # by column: the merged cell, and its last row
+    for row in rows:
+        for column, bottom in starting.get(row.number, []):
+            if column < len(row.cells):
+                held[column] = row.cells[column], bottom
+        for column, (cell, bottom) in held.items():
+            if row.number <= bottom:
+                row.cells[column] = cell
+        yield row
