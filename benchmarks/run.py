@@ -9,7 +9,7 @@ import pandas as pd
 
 from heavystab.runs.manifest import manifest
 
-GROUPS = ("synthetic", "algorithms", "networks", "tails", "loop")
+GROUPS = ("synthetic", "algorithms", "networks", "tails", "readers", "loop")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
