@@ -49,12 +49,15 @@ def test_any_set_of_labels_is_numbered_from_zero(tmp_path, labels):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"y_test": None}, "lacks y_test. It holds x_train"),
+        ({"y_test": None}, "needs one y_test, and holds x_train"),
         ({"y_train": LABELS[:8]}, r"y_train has shape \(8,\), for 9 images"),
         ({"x_test": GREY[9:]}, "one size"),
         ({"x_test": COLOUR[9:] / 255}, "on one scale"),
         ({"x_test": COLOUR[9:] * np.nan}, "NaN or infinite pixels in 3 images"),
         ({"y_train": LABELS[:9].astype(object)}, "could run code"),
+        ({"x_train": COLOUR[:9].reshape(9, 192)}, "no flattened squares"),
+        ({"x_train": np.c_[LABELS, GREY.reshape(12, 64)][:9]}, "column of labels"),
+        ({"x_train": COLOUR[:9].reshape(9, 3, 64)}, "may be flattened"),
         ({"y_train": np.arange(9)}, "9 different labels"),
     ],
 )
@@ -101,6 +104,7 @@ def read(tmp_path, **changes):
         {"y_test": Y_TEST + 1},
         {"x_test": (X_TEST - X_TEST.mean()) / X_TEST.std()},
         {"x_test": X_TEST - 128.0},
+        {"x_test": X_TEST - 30.0},
         {"x_test": X_TEST / 2},
         {"x_test": 255 - X_TEST},
         {"x_train": X_TRAIN / 255, "x_test": X_TEST / 127.5 - 1},
@@ -128,14 +132,14 @@ def bands(shape):
 
 
 @pytest.mark.parametrize("axis", [1, -1])
-@pytest.mark.parametrize("shape", [(12, 8, 8), (8, 16, 16), (200, 5, 5), (3, 6, 10), (13, 32, 40)])
-def test_many_channels_are_found_at_either_end(tmp_path, shape, axis):
+@pytest.mark.parametrize("shape", [(4, 8, 8), (3, 6, 10), (1, 5, 5)])
+def test_few_channels_are_found_at_either_end(tmp_path, shape, axis):
     x, labels = bands(shape)
     saved = np.moveaxis(x, 1, axis)
     assert np.array_equal(read(tmp_path, x_train=saved, x_test=saved, **labels)[0], x)
 
 
-@pytest.mark.parametrize("shape", [(8, 8, 8), (12, 8, 10), (3, 3, 3)])
+@pytest.mark.parametrize("shape", [(8, 8, 8), (12, 8, 10), (3, 3, 3), (8, 16, 16), (200, 5, 5)])
 def test_channels_that_could_be_at_either_end_are_asked_for(tmp_path, shape):
     x, labels = bands(shape)
     saved = np.moveaxis(x, 1, -1)
