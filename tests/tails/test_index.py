@@ -103,3 +103,24 @@ def test_the_interval_covers_on_few_vectors_of_many_independent_coordinates():
     """Averaging shrinks the error but not the bias. Without an allowance, some 40% miss."""
     indices = [hs.tail_index(hs.sample_stable(1.5, (120, 128), rng=seed)) for seed in range(30)]
     assert sum(not index.low < 1.5 < index.high for index in indices) <= 5  # p < 0.004 at 95%
+
+
+def clipped_by_norm(rows, cap):
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return (rows * np.minimum(1, cap / (lengths + 1e-6))).astype(np.float32)
+
+
+@pytest.mark.parametrize("dim", [1, 8])
+@pytest.mark.parametrize(
+    "clip",
+    [lambda x, cap: x.clip(-cap, cap), lambda x, cap: x.clip(max=cap), clipped_by_norm],
+    ids=["both sides", "one side", "norm"],
+)
+def test_hill_refuses_clipped_samples_and_takes_the_same_ones_unclipped(clip, dim):
+    for seed in range(5):
+        rows = hs.sample_stable(1.2, 5000, dim=dim, rng=seed)
+        cap = np.quantile(np.abs(rows).max(axis=1), 0.99)
+        with pytest.raises(ValueError, match="tied, as after clipping"):
+            hs.tail_index(clip(rows, cap), "hill")
+        for whole in (rows, rows + 1e4, rows.round(), np.abs(rows)):
+            assert hs.tail_index(whole, "hill").alpha < 2
