@@ -325,9 +325,7 @@ if stored:
 
 # %% [markdown]
 # **These weights are not stable.** Every layer fails the test of fit, and where $\hat\alpha$ is
-# visibly below 2, the longest row is far too short for it. In a small network, the hidden layers
-# can even stay [lighter-tailed than a Gaussian](06_your_model.ipynb#The-verdict), like their
-# uniform start.
+# visibly below 2, the longest row is far too short for it.
 #
 # The large network's last layer has by far the lowest estimate, for two reasons. First, its weights
 # are skewed. Subtracting the median then leaves a mean that is not zero, which makes the block sums

@@ -12,7 +12,7 @@ from scipy import stats
 from torch import Tensor
 
 from heavystab import _checks
-from heavystab.readers.weights import widened
+from heavystab.readers.models import widened
 from heavystab.tails.index import FEWEST_SAMPLES, estimates, require_level
 
 _COORDINATES = 512  # how many of each layer are kept, so that memory does not grow with its size

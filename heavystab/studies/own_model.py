@@ -1,6 +1,5 @@
 """The study of ``06_your_model``: the tails of each layer of a user's model."""
 
-import math
 import re
 import warnings
 from pathlib import Path
@@ -9,17 +8,16 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
-from heavystab.readers.weight_folders import files_of, main_file
+from heavystab.readers.models import files_of
 from heavystab.runs.settings import Choice, ExistingPath, Whole, setting
 from heavystab.runs.study import Report, Study
 from heavystab.runs.sweep import Sweep
 from heavystab.studies.networks.study import NetworkStudy
 from heavystab.style import figure
-from heavystab.tails.controls import stable_twins
 from heavystab.tails.layers import layer_tails
 from heavystab.tails.network_index import network_tail_index
+from heavystab.tails.samples import NO_OUTPUT_LAYER
 
 _MOST_LABELS = 80
 
@@ -29,7 +27,7 @@ class OwnModelStudy(Study):
 
     notebook = "06_your_model"
     table_names = ("results", "skipped")
-    figure_names = ("layers", "tails")
+    figure_names = ("layers",)
 
     weights: ExistingPath | None = setting(
         None, "a checkpoint or a model's folder; by default, we train a small network"
@@ -43,10 +41,7 @@ class OwnModelStudy(Study):
         return self.distinct_name(self.weights.resolve().stem if self.weights else "fcn4")
 
     def inputs(self) -> list[Path]:
-        if self.weights is None:
-            return []
-        checkpoint = main_file(self.weights) if self.weights.is_dir() else self.weights
-        return files_of(checkpoint)
+        return files_of(self.weights) if self.weights else []
 
     @property
     def name(self) -> str:
@@ -74,17 +69,44 @@ class OwnModelStudy(Study):
                 save_weights=True,
             )
             checkpoint = sweep.store.out / example.results(sweep)["weights"][0]
-        layers = layer_tails(checkpoint, axis=self.axis, rng=self.seed)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # see skipped.csv
-            alpha_hat = network_tail_index(checkpoint, rng=self.seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report has them
+            layers = layer_tails(checkpoint, axis=self.axis, rng=self.seed)
+            try:
+                alpha_hat = network_tail_index(checkpoint, rng=self.seed)
+                overall = f"The paper's α̂ for the whole network is {alpha_hat:.2f}."
+            except ValueError as reason:
+                alpha_hat = None
+                overall = f"{reason}."
         skipped = pd.DataFrame(layers.attrs["skipped"].items(), columns=["tensor", "reason"])
-        rng = np.random.default_rng(self.seed)
         return Report(
             tables={"results": layers, "skipped": skipped},
-            figures={"layers": layers_figure(layers), "tails": tails_figure(layers, rng)},
-            verdict=f"The paper's α̂ for the whole network is {alpha_hat:.2f}.",
+            figures={"layers": layers_figure(layers)},
+            verdict="\n".join([*self._findings(layers), overall]),
             details={"data": self.name, "alpha_hat": alpha_hat},
         )
+
+    def _findings(self, layers: pd.DataFrame) -> list[str]:
+        """Say in a few lines what was measured, and what the tests show."""
+        count = len(layers)
+        skipped = len(layers.attrs["skipped"])
+        lines = [f"{self.name}. Layers measured: {count}. Tensors or files skipped: {skipped}."]
+        if self.axis != "auto":
+            lines.append(f"Each matrix is read by its {self.axis}, except for the paper's α̂.")
+        elif layers.attrs["output_layers"]:
+            lines.append(f"The output layer is {', '.join(layers.attrs['output_layers'])}.")
+        else:
+            lines.append(f"{NO_OUTPUT_LAYER}.")
+        span = f"α runs from {layers['alpha'].min():.2f} to {layers['alpha'].max():.2f}."
+        least = layers["alpha_normalised"].min()
+        lines.append(f"{span} Once the rows are normalised, its least value is {least:.2f}.")
+        rejected = count - layers["stable"].sum()
+        lines.append(f"The tests reject a stable law in {rejected} of {count} layers.")
+        warned = np.sum(layers["warnings"] != "")
+        if warned:
+            lines.append(
+                f"In {warned} of {count}, results.csv warns that the interval may not hold."
+            )
+        return lines
 
 
 def layers_figure(layers: pd.DataFrame) -> Figure:
@@ -109,34 +131,4 @@ def layers_figure(layers: pd.DataFrame) -> Figure:
         ax.set_ylabel("layer, as a row of results.csv from 0")
     ax.set(ylim=(len(layers) - 0.5, -0.5), xlabel="α, with 95% interval; hollow if warned")
     fig.legend(loc="outside upper center", ncols=3)
-    return fig
-
-
-def tails_figure(layers: pd.DataFrame, rng: np.random.Generator) -> Figure:
-    """Draw the rows' lengths in up to four layers, starting with the lowest α of each verdict."""
-    ranked = layers.sort_values("alpha")
-    preference = np.argsort(ranked["verdict"].duplicated(), kind="stable")
-    chosen = ranked.iloc[preference[:4]].sort_index()
-    columns = min(len(chosen), 2)
-    fig, axes = figure(columns, math.ceil(len(chosen) / 2), height=2.8, squeeze=False, sharex=True)
-    for ax, layer in zip(axes.flat, chosen.itertuples(), strict=False):
-        lengths, shares = np.transpose(layers.attrs["lengths"][layer.layer])
-        entries = math.prod(int(side) for side in layer.shape.split("×"))
-        row_length = entries // (layer.samples + layer.dead_rows)
-        (twin,) = stable_twins(np.broadcast_to(0, (200_000, row_length)), layer.alpha, 1, rng)
-        ax.loglog(np.quantile(twin, 1 - shares), shares, "k--", label="a stable law with that α")
-        ax.loglog(lengths, shares, "o", color="C0", label="the layer")
-        ax.set(xlabel="length / median length", ylabel="share at least as long")
-        verdict = layer.verdict.replace("lighter", "single weights lighter than Gaussian")
-        title = f"{layer.layer[-40:]}\nα = {layer.alpha:.2f}, {verdict}"
-        ax.set_title(title, parse_math=False)
-        ax.tick_params(labelbottom=True)
-    for unused in axes.flat[len(chosen) :]:
-        unused.remove()
-
-    right = max(ax.get_xlim()[1], 2.1)
-    ax.set_xlim(0.7, right)
-    ticks = LogLocator(subs=(1, 2, 5) if right < 100 else (1,))
-    ax.xaxis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter=NullFormatter())
-    fig.legend(*ax.get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return fig

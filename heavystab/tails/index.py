@@ -72,7 +72,8 @@ def tail_index(
         stable law. Of a vector it averages up to 128 evenly spaced coordinates, and searches all of
         them for one whose α differs. ``mohammadi`` is the paper's recipe (Theorem 22). ``hill``
         measures the :math:`\\sqrt n` largest samples alone. It suits any power-law tail and can
-        exceed 2, but it is biased for stable laws above α = 1.5.
+        exceed 2, but it is biased for stable laws above α = 1.5. It refuses samples whose largest
+        values are tied, as they are after clipping.
     level : float
         The coverage of the interval, which assumes a stable law and no warnings.
     rng : int or numpy.random.Generator, optional
@@ -114,6 +115,8 @@ def estimates(
         _checks.refuse("the number of samples", len(rows), allowed)
     if not varying_columns(rows).size:
         raise ValueError("samples are all equal, so they have no tail: pass values that vary")
+    if "hill" in methods:
+        hill.require_unclipped(rows)  # before the ties are left out as dead rows
     discrete = assumptions.is_discrete(rows)
     notes: list[str] = []
     is_counts = discrete and rows.shape[1] == 1
@@ -121,7 +124,7 @@ def estimates(
         rows, notes = _without_dead_rows(rows)
     fit = Fit.of(rows)
     z = float(special.ndtri((1 + level) / 2))
-    failures = misfit(fit) + _unequal_coordinates(rows, fit)
+    failures = _misfit(fit) + _unequal_coordinates(rows, fit)
     one_sided = not discrete and shapes.is_one_sided(rows, fit.alpha)
     stable = not (failures or discrete or (one_sided and fit.alpha >= 1))
     needed = round(max(100, 250 / fit.alpha**2))  # by simulation: see the benchmarks
@@ -178,7 +181,7 @@ def _without_dead_rows(rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return alive, [note]
 
 
-def misfit(fit: Fit) -> list[str]:
+def _misfit(fit: Fit) -> list[str]:
     """Return the warning for a fit that fails its test, or an empty list."""
     if fit.slope - 2 > _ALARM * fit.error(1.98):
         return ["not stable: the tails are lighter than a Gaussian's"]

@@ -1,22 +1,23 @@
 """Tail indices of a network's layers, as in Appendix I.5."""
 
 import math
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from heavystab import _checks
 from heavystab._checks import Seed
-from heavystab.tails.index import FEWEST_SAMPLES, dead_rows, estimates, misfit, require_level
+from heavystab.readers.models import read_model
+from heavystab.tails import samples
+from heavystab.tails.index import FEWEST_SAMPLES, dead_rows, estimates, require_level
 from heavystab.tails.regression import Fit, fitted_columns, varying_columns
-from heavystab.tails.samples import Layers, as_samples
 
 if TYPE_CHECKING:
     import pandas as pd
 
 AXES = ("auto", "rows", "columns")
 _CLEARLY_HEAVIER = 0.1
-_NEAR = 0.05  # how close to 2 a slope must be to look Gaussian
 
 
 def layer_tails(
@@ -24,9 +25,9 @@ def layer_tails(
 ) -> "pd.DataFrame":
     """Estimate the tail index of each layer of a model, by two methods of :func:`tail_index`.
 
-    Files are recognised by their content, and read a layer at a time. No code in them is run. What
-    is measured is the weight that a layer applies, after any scale, mask or reparametrisation. A
-    tensor whose layout or companions are not recognised is skipped, with the reason.
+    In a live module, a layer is the weight that a linear, convolutional, embedding, attention or
+    recurrent module applies. In a file, it is a float tensor with a weight's name and shape.
+    Anything else is skipped and named. A file is read a layer at a time, and no code in it is run.
 
     Parameters
     ----------
@@ -35,7 +36,8 @@ def layer_tails(
         or ``.npz`` file, or a Hugging Face folder, sharded or not.
     axis : {"auto", "rows", "columns"}
         What one sample of a stored matrix is. ``auto`` follows the paper: the weights into one
-        unit, but in the output layer those out of one. A convolution's samples are its kernels.
+        unit, but in the output layer those out of one. It warns if it cannot identify an output
+        layer. A convolution's samples are its kernels.
     level : float
         The coverage of the intervals.
     rng : int or numpy.random.Generator
@@ -50,17 +52,18 @@ def layer_tails(
         text, and ``stable`` says whether the test of fit passes. ``departure`` is how far the
         local α drifts from the tails to the bulk, which is 0 for a stable law.
         ``alpha_normalised`` is α once every sample has length 1, and ``longest`` is the greatest
-        length over the median. ``verdict`` sums these up, as chapter 6 explains.
-        ``attrs["skipped"]`` maps every other tensor, and every weight file of a folder that was not
-        read, to the reason. Tied weights count once.
+        length over the median. ``verdict`` is "not stable" if ``stable`` is false. Otherwise it is
+        "inconclusive", because a test cannot confirm a law. ``attrs["skipped"]`` maps every other
+        tensor, and every checkpoint in a folder that was not read, to the reason. Tied weights
+        count once. ``attrs["output_layers"]`` names the output layers.
 
     Examples
     --------
     >>> from heavystab import sample_stable
     >>> layers = layer_tails({"fc.weight": sample_stable(1.5, 4000, dim=8, rng=0)})
     >>> layers[["layer", "axis", "alpha", "verdict"]].round(1)
-           layer  axis  alpha verdict
-    0  fc.weight  rows    1.5  stable
+           layer  axis  alpha       verdict
+    0  fc.weight  rows    1.5  inconclusive
     """
     import pandas as pd
 
@@ -68,36 +71,39 @@ def layer_tails(
         _checks.refuse("axis", axis, f"one of {', '.join(AXES)}")
     level = require_level(level)
     generator = _checks.generator(rng)
-    layers = Layers(model)
+    found = read_model(model)
+    outputs = samples.output_layers(found)
+    skipped = dict(found.skipped)
     measured = {}
-    lengths = {}
-    for weight, values in layers.read():
-        name = weight.name
+    for name, values in samples.read_layers(found, outputs, skipped):
+        layer = found.layers[name]
         if axis == "auto":
-            transposed = name in layers.outputs
+            transposed = name in outputs
         else:
-            transposed = (axis == "columns") != weight.inputs_first
+            transposed = (axis == "columns") != layer.inputs_first
+        stored_axis = "rows" if transposed == layer.inputs_first else "columns"
+        if math.prod(values.shape[2:]) > 1:
+            stored_axis = "kernels"
         try:
-            row, lengths[name] = _layer(values, transposed, weight.inputs_first, level, generator)
-            measured[name] = {"layer": name, "shape": "×".join(map(str, weight.shape))} | row
+            columns = _layer(samples.as_samples(values, transposed), stored_axis, level, generator)
+            shape = "×".join(map(str, layer.weight.shape))
+            measured[name] = {"layer": name, "shape": shape, **columns}
         except ValueError as reason:
-            layers.skipped[name] = str(reason)
+            skipped[name] = str(reason)
         del values
     if not measured:
-        raise layers.nothing_to_measure(FEWEST_SAMPLES)
-    names = [weight.name for weight in layers.in_order if weight.name in measured]
-    table = pd.DataFrame([measured[name] for name in names])
-    table.attrs = {"skipped": layers.skipped, "keeps_order": layers.keeps_order, "lengths": lengths}
+        raise samples.nothing_to_measure(skipped)
+    if axis == "auto" and not outputs and len(found.layers) > 1:
+        warnings.warn(samples.NO_OUTPUT_LAYER, stacklevel=2)
+    table = pd.DataFrame([measured[name] for name in samples.in_order(found) if name in measured])
+    table.attrs = {"skipped": skipped, "output_layers": outputs}
     return table
 
 
-def _layer(
-    values: np.ndarray, transposed: bool, flipped: bool, level: float, rng: np.random.Generator
-) -> tuple[dict[str, Any], list[tuple[float, float]]]:
-    """Return a layer's columns, and points (length over the median, share that is as long)."""
-    rows, axis = as_samples(values, transposed)
-    if axis != "kernels":  # name it as the file stores it
-        axis = "rows" if transposed == flipped else "columns"
+def _layer(rows: np.ndarray, axis: str, level: float, rng: np.random.Generator) -> dict[str, Any]:
+    """Return a layer's columns. ``axis`` says what its samples are, as the file stores them."""
+    if not samples.is_finite(rows):
+        raise ValueError("holds NaN or infinite values")
     if len(rows) < FEWEST_SAMPLES:
         raise ValueError(f"only {len(rows)} {axis}, and {FEWEST_SAMPLES} are needed")
     cf, paper = estimates(rows, ("cf", "mohammadi"), level, rng)
@@ -113,10 +119,7 @@ def _layer(
     fit = Fit.of(part)
     directions = part / np.where(lengths > 0, lengths, 1).astype(part.dtype)[:, None]
     normalised = Fit.of(directions).alpha if varying_columns(directions).size else math.nan
-    ranks = np.unique(np.geomspace(1, len(lengths), 40).round().astype(int))
-    longest = np.sort(lengths)[-ranks] / np.median(lengths[lengths > 0])
-    shares = ranks / len(lengths)
-    columns = {
+    return {
         "axis": axis,
         "samples": cf.samples,
         "dead_rows": len(rows) - cf.samples,
@@ -130,22 +133,9 @@ def _layer(
         "stable": cf.stable,
         "departure": fit.drift,
         "alpha_normalised": normalised,
-        "longest": longest[0],
-        "verdict": _verdict(fit, normalised),
+        "longest": lengths.max() / np.median(lengths[lengths > 0]),
+        "verdict": "inconclusive" if cf.stable else "not stable",
     }
-    return columns, list(zip(longest.tolist(), shares.tolist(), strict=True))
-
-
-def _verdict(fit: Fit, normalised: float) -> str:
-    """Judge by the size of each departure, since a large layer fails any exact test."""
-    if abs(fit.slope - 2) <= _NEAR or (not misfit(fit) and fit.interval(2)[1] == 2):
-        return "Gaussian"
-    if fit.slope > 2:
-        return "lighter"
-    if not misfit(fit) or abs(fit.drift) < (2 - fit.alpha) / 4:
-        return "stable"
-    mostly_lengths = 2 - normalised < (2 - fit.alpha) / 2
-    return "unequal scales" if fit.drift < 0 and mostly_lengths else "other"
 
 
 def _other_axis(rows: np.ndarray) -> tuple[float, float] | None:

@@ -10,52 +10,64 @@ from scipy import special
 
 from heavystab import _checks
 from heavystab._checks import Seed
-from heavystab.tails import mohammadi
+from heavystab.readers.models import read_model
+from heavystab.tails import mohammadi, samples
 from heavystab.tails.index import FEWEST_SAMPLES, dead_rows, estimates
-from heavystab.tails.samples import Layers, as_samples, layer_samples
+from heavystab.tails.samples import layer_samples
 
 Layer = tuple[Any, np.ndarray]  # a name or a number, and the samples in rows
 
 _FEWEST_FOR_BLOCKS = 4
 
 
-def network_tail_index(model: Any, *, rng: Seed = None) -> float:
+def network_tail_index(model: Any, *, rng: Seed = 0) -> float:
     """Return the paper's α̂ for a network: the mean over its layers, as Figure 2 plots it.
 
     This is the column ``alpha_hat`` of :func:`run_networks`. It gives no interval and tests no
     fit, so it is quick enough to call during training. :func:`layer_tails` does both.
 
-    Biases and normalisation layers do not count, and nor do rows that pruning has set to zero.
-    Any other tensor that cannot be measured is left out, with a warning that names it.
+    Biases and normalisation layers do not count, nor do rows that pruning has set to zero, and tied
+    weights count once. A layer that holds a NaN, or that cannot be read, is an error. A warning
+    names any other matrix that is left out, and says if no output layer could be identified.
 
     Parameters
     ----------
     model : torch.nn.Module, mapping or path
         A module, a state dict or a checkpoint, as for :func:`layer_tails`. The paper measures
         the mean of the last 1,000 iterates.
-    rng : int or numpy.random.Generator, optional
-        Shuffles each layer's samples. Pass the same number each time to track a run.
+    rng : int or numpy.random.Generator
+        Shuffles each layer's samples.
 
     Examples
     --------
     >>> from heavystab import sample_stable
     >>> weights = {"fc.weight": sample_stable(1.5, 4000, dim=8, rng=0)}
-    >>> round(network_tail_index(weights, rng=0), 1)
+    >>> round(network_tail_index(weights), 1)
     1.5
     """
     generator = _checks.generator(rng)
-    layers = Layers(model)
-    samples = (
-        (weight.name, as_samples(values, transposed=weight.name in layers.outputs)[0])
-        for weight, values in layers.read()
-    )
-    alpha_hat = _mean_index(samples, generator, layers.skipped)
+    found = read_model(model)
+    for name in found.unreadable:
+        raise ValueError(f"α̂ needs every layer, but {name} {found.skipped[name]}")
+    outputs = samples.output_layers(found)
+
+    def each_layer() -> Iterator[Layer]:
+        for name, values in samples.read_layers(found, outputs, skipped={}):
+            if not samples.is_finite(values):
+                raise ValueError(
+                    f"α̂ needs every layer, but {name} holds NaN or infinite values: measure a "
+                    "checkpoint from before the run diverged, or the other layers with layer_tails"
+                )
+            yield name, samples.as_samples(values, transposed=name in outputs)
+
+    left_out = {name: found.skipped[name] for name in found.unknown}
+    alpha_hat = _mean_index(each_layer(), generator, left_out)
     if math.isnan(alpha_hat):
-        raise layers.nothing_to_measure(_FEWEST_FOR_BLOCKS)
-    for weight in layers.in_order:
-        if weight.name in layers.skipped and len(weight.shape) > 1:
-            reason = layers.skipped[weight.name]
-            warnings.warn(f"α̂ leaves out {weight.name}: {reason}", stacklevel=2)
+        raise samples.nothing_to_measure(left_out | found.skipped)
+    for name, reason in left_out.items():
+        warnings.warn(f"α̂ leaves out {name}: {reason}", stacklevel=2)
+    if not outputs and len(found.layers) > 1:
+        warnings.warn(samples.NO_OUTPUT_LAYER, stacklevel=2)
     return alpha_hat
 
 

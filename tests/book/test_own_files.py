@@ -52,7 +52,7 @@ def test_chapter_6_gives_a_verdict_on_the_users_model(tmp_path, chapter):
     np.savez(tmp_path / "mine.npz", **layers)
     status, screen, page = chapter("06_your_model", "-p weights mine.npz -p out o")
     assert status == 0, screen
-    assert "mine.npz: of its 3 measured layers" in screen and "MNIST" not in page
-    assert all(f"1 {words}" in screen for words in ("looks Gaussian", "looks stable", "merely has"))
+    assert "mine.npz. Layers measured: 3" in screen and "MNIST" not in page
+    assert "reject a stable law in 1 of 3" in screen and "No output layer" in screen
     assert pd.read_csv(tmp_path / "o" / "results.csv")["layer"].tolist() == list(layers)
-    assert (tmp_path / "o" / "tails.png").exists()
+    assert (tmp_path / "o" / "layers.png").exists()

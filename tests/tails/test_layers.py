@@ -35,6 +35,7 @@ def test_a_transposed_matrix_gets_a_hint_that_works():
     assert row.low < 1.5 < row.high and not row.warnings
 
 
+@pytest.mark.filterwarnings("ignore:No output layer")
 def test_a_module_and_its_files_agree_and_everything_else_is_listed(tmp_path):
     torch.manual_seed(0)
     model = nn.Sequential(
@@ -42,7 +43,7 @@ def test_a_module_and_its_files_agree_and_everything_else_is_listed(tmp_path):
     )
     model[2].weight = model[0].weight
     model[0].weight.data[:7] = 0
-    model.register_buffer("broken", torch.full((30, 30), torch.nan))
+    model.append(nn.Linear(30, 30))[-1].weight.data[0, 0] = torch.nan
     torch.save(model.state_dict(), tmp_path / "a")
     save_file({name: t.clone() for name, t in model.state_dict().items()}, tmp_path / "b")
 
@@ -50,14 +51,14 @@ def test_a_module_and_its_files_agree_and_everything_else_is_listed(tmp_path):
     assert found[["layer", "samples", "dead_rows"]].to_numpy().tolist() == [["0.weight", 93, 7]]
     skipped = found.attrs["skipped"]
     assert {*skipped, "0.weight"} == set(model.state_dict())
-    assert skipped["2.weight"] == "tied to 0.weight" and "NaN" in skipped["broken"]
+    assert skipped["2.weight"] == "tied to 0.weight" and "NaN" in skipped["4.weight"]
     for source in (model.state_dict(), tmp_path / "a", tmp_path / "b"):
         pd.testing.assert_frame_equal(hs.layer_tails(source), found)
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
-    [({"bias": np.ones(50)}, "no layer to measure .bias: not a matrix"), (3, "a torch module")],
+    [({"bias": np.ones(50)}, "no layer to measure .bias: .*not a matrix"), (3, "a torch module")],
 )
 def test_a_model_with_nothing_to_measure_is_refused(model, message):
     with pytest.raises(ValueError, match=message):
@@ -88,28 +89,61 @@ def test_chapters_4_and_6_read_the_same_axes(width, classes):
             hs.layer_tails(state)
 
 
+@pytest.mark.filterwarnings("ignore:No output layer")
 def test_layers_keep_the_files_order_or_else_follow_their_names():
-    names = ["stem", "blocks.2.b", "blocks.2.a", "blocks.10.a", "a.head"]
+    names = ["stem.weight", "blocks.10.a.weight", "blocks.2.b.weight"]
     state = {name: hs.sample_stable(1.5, 64, 8, rng=k) for k, name in enumerate(names)}
     assert hs.layer_tails(state)["layer"].tolist() == names
-    by_name = hs.layer_tails(dict(sorted(state.items())))["layer"].tolist()
-    assert by_name == ["stem", "blocks.2.a", "blocks.2.b", "blocks.10.a", "a.head"]
+    assert hs.layer_tails(dict(sorted(state.items())))["layer"].tolist() == names[::-1]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "outputs"),
+    [
+        ({"hidden": (256, 32), "fc": (100, 256)}, ["fc"]),
+        ({"fc9": (256, 32), "fc10": (100, 256)}, ["fc10"]),
+        ({"net.0.fc": (256, 32), "net.1.fc": (30, 256)}, ["net.1.fc"]),
+        ({"a": (64, 64), "score": (1, 64), "z": (64, 64)}, ["score"]),
+        ({"decoder": (32, 256), "encoder": (256, 32)}, []),
+        ({"hidden": (256, 32), "fc": (100, 64)}, []),
+        ({"blocks.0.up": (256, 32), "blocks.0.down": (8, 256)}, []),
+        ({"a": (64, 64), "token_type_embeddings": (2, 64)}, []),
+    ],
+)
+def test_an_output_layer_needs_plain_evidence_and_its_absence_is_reported(shapes, outputs, recwarn):
+    rng = np.random.default_rng(0)
+    layers = hs.layer_tails({f"{name}.weight": rng.normal(size=s) for name, s in shapes.items()})
+    expected = [f"{name}.weight" for name in outputs]
+    assert layers.attrs["output_layers"] == expected
+    assert layers.query("axis == 'columns'")["layer"].tolist() == expected
+    assert any("No output layer" in str(warning.message) for warning in recwarn) == (not outputs)
+
+
+def test_an_output_layer_that_is_tied_counts_as_its_table():
+    model = nn.ModuleDict({"words": nn.Embedding(100, 30), "head": nn.Linear(30, 100, bias=False)})
+    model["head"].weight = model["words"].weight
+    assert hs.layer_tails(model)[["layer", "axis"]].to_numpy().tolist() == [
+        ["words.weight", "rows"]
+    ]
 
 
 @pytest.mark.slow
-def test_each_kind_of_layer_gets_its_verdict():
+def test_a_verdict_claims_only_what_the_tests_show():
     rng = np.random.default_rng(0)
     state = {
-        "Gaussian": rng.normal(size=HIDDEN.shape),
         "stable": HIDDEN,
-        "unequal scales": rng.normal(size=HIDDEN.shape) * rng.lognormal(0, 0.5, (4096, 1)),
+        "small": rng.normal(size=(128, 128)) * rng.uniform(0.6, 1.4, (128, 1)),
+        "unequal": rng.normal(size=HIDDEN.shape) * rng.lognormal(0, 0.5, (4096, 1)),
         "lighter": rng.uniform(size=HIDDEN.shape),
-        "other": rng.laplace(size=HIDDEN.shape),
+        "Laplace": rng.laplace(size=HIDDEN.shape),
     }
-    layers = hs.layer_tails(state).set_index("layer")
-    assert layers["verdict"].tolist() == list(state)
-    assert abs(layers["departure"]["stable"]) < 0.1 < -layers["departure"]["unequal scales"]
-    lengths = np.linalg.norm(state["other"], axis=1)
-    assert layers["longest"]["other"] == pytest.approx(lengths.max() / np.median(lengths))
-    normalised = hs.tail_index(state["other"] / lengths[:, None]).alpha
-    assert layers["alpha_normalised"]["other"] == pytest.approx(normalised)
+    layers = hs.layer_tails(state, axis="rows").set_index("layer")
+    assert layers["verdict"].tolist() == 2 * ["inconclusive"] + 3 * ["not stable"]
+    is_rejected = layers["verdict"] == "not stable"
+    assert (is_rejected == ~layers["stable"]).all()
+    assert (is_rejected == layers["warnings"].str.contains("not stable")).all()
+    assert abs(layers["departure"]["stable"]) < 0.1 < -layers["departure"]["unequal"]
+    lengths = np.linalg.norm(state["Laplace"], axis=1)
+    assert layers["longest"]["Laplace"] == pytest.approx(lengths.max() / np.median(lengths))
+    normalised = hs.tail_index(state["Laplace"] / lengths[:, None]).alpha
+    assert layers["alpha_normalised"]["Laplace"] == pytest.approx(normalised)

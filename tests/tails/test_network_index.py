@@ -24,7 +24,7 @@ def test_it_averages_the_planted_indices_from_any_source(network, tmp_path):
     state = {name: value.contiguous() for name, value in network.state_dict().items()}
     save_file(state, tmp_path / "model.safetensors")
     sources = [network, state, tmp_path / "model.safetensors"]
-    (index,) = {hs.network_tail_index(source, rng=0) for source in sources}
+    (index,) = {hs.network_tail_index(source) for source in sources}
     assert isinstance(index, float)
     assert index == pytest.approx(1.5, abs=0.05)
 
@@ -38,9 +38,32 @@ def test_it_is_the_estimate_of_the_papers_networks(kind):
     assert hs.network_tail_index(named, rng=3) == pytest.approx(mean_index(weights, 3))
 
 
-@pytest.mark.parametrize(
-    ("fill", "reason"), [(np.nan, "holds NaN"), (0, "0 live samples"), (1, "all alike")]
-)
+def test_a_file_that_keeps_no_order_is_read_by_rows_and_says_so(tmp_path):
+    weights = {
+        "encoder.weight": hs.sample_stable(1.4, 1024, 256, rng=0),
+        "decoder.weight": hs.sample_stable(1.4, 256, 1024, rng=1),
+    }
+    save_file({name: torch.tensor(w) for name, w in weights.items()}, tmp_path / "model")
+    with pytest.warns(UserWarning, match="No output layer"):
+        assert hs.network_tail_index(tmp_path / "model") == pytest.approx(1.4, abs=0.15)
+
+
+def test_a_mean_over_only_some_layers_is_refused(network):
+    state = network.state_dict()
+    with pytest.raises(ValueError, match=r"needs every layer, but 3\.weight is stored in a form"):
+        hs.network_tail_index(state | {"3.weight": state["3.weight"].to(torch.int8)})
+    network[0].weight.data[5, 5] = np.nan
+    with pytest.raises(ValueError, match=r"needs every layer, but 0\.weight holds NaN"):
+        hs.network_tail_index(network)
+
+
+def test_a_matrix_that_is_no_known_layer_is_named(network):
+    network.register_parameter("positions", nn.Parameter(torch.randn(50, 16)))
+    with pytest.warns(UserWarning, match="leaves out positions"):
+        assert hs.network_tail_index(network) == pytest.approx(1.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("fill", "reason"), [(0, "0 live samples"), (1, "all alike")])
 def test_a_layer_that_is_left_out_is_named(network, fill, reason):
     network[3].weight.data[:] = fill
     with pytest.warns(UserWarning, match=f"leaves out 3.weight: .*{reason}"):

@@ -1,4 +1,4 @@
-"""Each weight file in a folder is read, or is named."""
+"""Each checkpoint in a folder is read, or is named."""
 
 import json
 
@@ -7,7 +7,6 @@ import torch
 from safetensors.torch import save_file
 
 import heavystab as hs
-from heavystab.readers.weights import UNREAD
 
 NEW = {"proj.weight": torch.tensor(hs.sample_stable(1.3, 256, 8, rng=0))}
 OLD = {"proj.weight": torch.tensor(hs.sample_stable(2, 256, 8, rng=1))}
@@ -15,7 +14,7 @@ ALPHA = hs.tail_index(NEW["proj.weight"]).alpha
 
 
 def unread(layers):
-    return {name for name, reason in layers.attrs["skipped"].items() if reason == UNREAD}
+    return {name for name, reason in layers.attrs["skipped"].items() if "not read" in reason}
 
 
 def write_shards(folder, save, name, *states):
@@ -47,19 +46,15 @@ def test_shards_of_safetensors_win_over_a_pickle_and_a_shard_outside_the_index_i
     layers = hs.layer_tails(tmp_path)
     assert layers["alpha"].tolist() == pytest.approx([ALPHA])
     assert unread(layers) == {"pytorch_model.bin", "model-00003-of-00003.safetensors"}
-    assert not layers.attrs["keeps_order"]
 
 
-def test_other_weight_files_are_named_at_any_depth_by_their_name_or_content(tmp_path):
+def test_other_weight_files_are_named_at_any_depth(tmp_path):
     save_file(NEW, tmp_path / "model.safetensors")
     savers = {
         "2_Dense/model.safetensors": save_file,
         "runs/1/module.pt": torch.save,
-        "backup": save_file,
-        "best.dat": torch.save,
-        "onnx/model.onnx": lambda _, path: path.write_text("of another framework"),
     }
-    for name, save in (savers | {".git/lfs/object": save_file}).items():
+    for name, save in (savers | {".git/old.bin": save_file}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         save(OLD, tmp_path / name)
     (tmp_path / "config.json").write_text("{}")
@@ -77,22 +72,20 @@ def test_a_trainers_own_files_are_not_taken_for_the_model(tmp_path):
     assert unread(layers) == {"training_args.bin", "optimizer.pt"}
 
 
-def test_a_layer_that_the_folders_adapter_changes_is_skipped(tmp_path):
-    save_file(NEW | {"q.weight": OLD["proj.weight"]}, tmp_path / "model.safetensors")
-    adapter = {"base_model.model.q.lora_A.weight": torch.ones(2, 8)}
-    save_file(adapter, tmp_path / "adapter_model.safetensors")
-    (tmp_path / "adapter_config.json").write_text("{}")
-    layers = hs.layer_tails(tmp_path)
-    assert layers["layer"].tolist() == ["proj.weight"]
-    assert "merge" in layers.attrs["skipped"]["q.weight"]
-    assert unread(layers) == {"adapter_model.safetensors"}
+def test_a_folder_may_hold_only_the_index_of_a_variant(tmp_path):
+    save_file(NEW, tmp_path / "model.fp16-a.safetensors")
+    index = {"weight_map": {"proj.weight": "model.fp16-a.safetensors"}}
+    (tmp_path / "model.safetensors.index.fp16.json").write_text(json.dumps(index))
+    save_file(OLD, tmp_path / "other.safetensors")
+    assert hs.layer_tails(tmp_path)["alpha"].tolist() == pytest.approx([ALPHA])
 
 
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["unet/model.safetensors", "vae/model.safetensors"], "none.*unet/model.*vae/model"),
-        (["a.safetensors", "b.safetensors"], "several .a.safetensors, b.safetensors"),
+        (["unet/model.safetensors", "vae/model.safetensors"], "found unet/model.*vae/model"),
+        (["a.safetensors", "b.safetensors"], "found a.safetensors, b.safetensors"),
+        (["model.safetensors", "adapter_config.json"], "has an adapter"),
         (["model-00001-of-00002.safetensors"], "neither the others nor their index"),
     ],
 )
