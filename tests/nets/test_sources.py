@@ -65,6 +65,8 @@ def mnist_mirrors(server, monkeypatch):
         labels = struct.pack(">2i", 2049, 6) + bytes(LABELS)
         files[f"{part}-labels-idx1-ubyte.gz"] = gzip.compress(labels)
     monkeypatch.setattr(datasets.MNIST, "resources", [(n, md5(c)) for n, c in files.items()])
+    for name, packed in files.items():
+        monkeypatch.setitem(sources._MNIST_MD5, name[:-3], md5(gzip.decompress(packed)))
     return lambda *names: monkeypatch.setattr(
         datasets.MNIST, "mirrors", [f"{address}/{name}/" for name in names]
     )
@@ -111,49 +113,47 @@ def test_a_failed_download_says_which_files_to_put_where(mnist_mirrors, tmp_path
     assert sources.load("mnist", tmp_path).y_test.tolist() == LABELS
 
 
-DAMAGE = {
-    "blanked": lambda content: content[:16] + bytes(784) + content[800:],
-    "cut off": lambda content: content[:-100],
-    "emptied": lambda content: b"",
-}
-
-
-@pytest.mark.parametrize("has_archive", [True, False])
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_mnist_file_is_set_aside_and_replaced(
-    server, mnist_mirrors, tmp_path, capsys, damage, has_archive
-):
-    mnist_mirrors("good")
-    digest = sources.load("mnist", tmp_path).digest
-    file = tmp_path / "MNIST" / "raw" / "t10k-images-idx3-ubyte"
-    damaged = DAMAGE[damage](file.read_bytes())
-    file.write_bytes(damaged)
-    if not has_archive:
-        file.with_suffix(".gz").unlink()
-    server[2].clear()
-
-    assert sources.load("mnist", tmp_path).digest == digest
-    assert file.with_suffix(".damaged").read_bytes() == damaged
-    assert "digest is wrong" in capsys.readouterr().err
-    assert set(server[2]) == (set() if has_archive else {f"/good/{file.name}.gz"})
-
-
-def test_unpacked_mnist_files_are_used_only_if_their_digests_are_right(
-    server, mnist_mirrors, tmp_path, monkeypatch
+@pytest.mark.parametrize(
+    "place",
+    [
+        "MNIST/raw/{name}",
+        "MNIST/raw/{dotted}",
+        "{name}",
+        "{name}.gz",
+        "mnist/{dotted}",
+        "archive/{name}/{name}",
+        "data/MNIST/raw/{name}.gz",
+    ],
+)
+def test_mnist_is_found_where_people_put_it_and_nothing_is_changed(
+    server, mnist_mirrors, tmp_path, place
 ):
     mnist_mirrors("forbidden")
-    place = tmp_path / "MNIST" / "raw"
-    place.mkdir(parents=True)
+    folder = tmp_path / "my [data]"
+    (folder / "FashionMNIST").mkdir(parents=True)
     for archive, packed in server[1].items():
-        file = place / archive.removesuffix(".gz")
-        file.write_bytes(gzip.decompress(packed))
-        monkeypatch.setitem(sources._MNIST_MD5, file.name, md5(file.read_bytes()))
-    assert sources.load("mnist", tmp_path).y_test.tolist() == LABELS
+        name = archive.removesuffix(".gz")
+        file = folder / place.format(name=name, dotted=name.replace("-idx", ".idx"))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(packed if file.suffix == ".gz" else gzip.decompress(packed))
+        (folder / "FashionMNIST" / name).write_bytes(gzip.decompress(packed)[:-1] + b"\x07")
+    before = set(folder.rglob("*"))
+    data = sources.load("mnist", folder)
+    assert data.y_test.tolist() == LABELS
+    assert np.array_equal(data.x_train.reshape(6, -1), PIXELS[:, :784])
+    assert set(folder.rglob("*")) == before and not server[2]
 
-    file.write_bytes(file.read_bytes()[:-1] + b"\x07")  # one wrong label
-    with pytest.raises(OSError, match=f"Fetch {archive} "):
-        sources.load("mnist", tmp_path)
-    assert not file.exists()
+
+def test_only_a_damaged_mnist_file_is_downloaded_again(server, mnist_mirrors, tmp_path):
+    mnist_mirrors("good")
+    digest = sources.load("mnist", tmp_path).digest
+    archive = tmp_path / "MNIST" / "raw" / "t10k-images-idx3-ubyte.gz"
+    unpacked = archive.with_suffix("")
+    unpacked.write_bytes(gzip.decompress(archive.read_bytes())[:-100])
+    archive.write_bytes(archive.read_bytes()[:-100])
+    server[2].clear()
+    assert sources.load("mnist", tmp_path).digest == digest
+    assert set(server[2]) == {f"/good/{archive.name}"} and unpacked.exists()
 
 
 @pytest.mark.parametrize("name", ["cifar10", "cifar100"])

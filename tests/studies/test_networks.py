@@ -243,3 +243,11 @@ def test_skipping_fitted_images_changes_a_run_by_less_than_a_new_seed_does(measu
     skipping, _ = stored_results("nets_skip_on", DATA)
     between_seeds = 2 * without.groupby("lr")[measure].var().mean()
     assert np.mean((skipping[measure] - without[measure]) ** 2) < between_seeds
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_quick_takes_all_of_mnist_if_the_small_copy_is_too_small(mnist, monkeypatch, paired):
+    twice = {name: getattr(mnist, name).repeat(2, axis=0) for name in ("x_train", "y_train")}
+    monkeypatch.setattr("heavystab.nets.sources.load", lambda *_: replace(mnist, **twice))
+    for count in (4000, 4001, 8000):
+        assert len(NetworkStudy(train_images=count, paired=paired).images.x_train) == count
