@@ -399,7 +399,7 @@ def test_the_contributors_example_is_a_whole_study(tmp_path):
         status, screen = run("python", "example.py", cwd=tmp_path)
         assert status == 0, screen
     assert "Runs:" not in screen
-    (out,) = tmp_path.glob("runs/11_tails/*")
+    (out,) = tmp_path.glob("runs/12_tails/*")
     assert set(files(out)) == {"results.csv", "estimates.png", "estimates.pdf", "manifest.json"}
     results = pd.read_csv(out / "results.csv")
     assert results["estimate"].tolist() == pytest.approx([1.2, 1.5, 1.8], abs=0.1)
