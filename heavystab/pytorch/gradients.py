@@ -34,7 +34,8 @@ def gradient_tails(
 
     One sample is a layer's gradient on one batch. Each coordinate is centred and scaled by itself
     before :func:`~heavystab.tail_index` reads them, so unequal scales do not pass for heavy tails.
-    The model's gradients, buffers and mode are left as they were.
+    The model's gradients, buffers and mode are left as they were, but dropout and shuffling advance
+    torch's generator. Give ``torch.utils.checkpoint`` the option ``use_reentrant=False``.
 
     Parameters
     ----------
@@ -42,7 +43,7 @@ def gradient_tails(
         It runs in the mode that it is in, so in training mode dropout is part of the noise.
     loss : callable
         ``loss(model, batch)`` returns a tensor of one number. It is called twice on each of the
-        first three batches, to find any gradient that is only rounding.
+        first three batches, to find and skip any gradient that is only rounding.
     batches : iterable
         At least 20 batches of one size, drawn independently. Some hundreds are better. If most
         have one size, then any other, such as a short last batch, is left out.
@@ -55,9 +56,9 @@ def gradient_tails(
         A row for each trainable tensor: its name as ``layer``, its ``shape``, and the fields
         ``samples``, ``alpha``, ``low``, ``high``, ``stable`` and ``warnings`` of a
         :class:`~heavystab.TailIndex`. Up to 512 coordinates are picked at random. ``dead`` counts
-        those left out because they repeat one value, as an idle unit's do, and ``coordinates``
-        the others. ``attrs["skipped"]`` maps every other parameter to the reason, and
-        ``attrs["left_out"]`` counts the batches of another size.
+        those left out because they have one value in over 2% of the batches, as an idle unit's do,
+        and ``coordinates`` the others. ``attrs["skipped"]`` maps every other parameter to the
+        reason, and ``attrs["left_out"]`` counts the batches of another size.
 
     Examples
     --------

@@ -68,7 +68,8 @@ def add_stable_noise(
     ----------
     optimizer : torch.optim.Optimizer, or a list of them
         Any optimiser whose groups have an ``lr``, or a wrapper around one. Groups may be added
-        later. The optimisers in a list share one isotropic kick.
+        later, and a scheduler may change their rates. The optimisers in a list share one isotropic
+        kick. An optimiser can have only one noise at a time.
     alpha : float
         The tail index, in (0, 2]. At 2 each coordinate of S is Gaussian with variance 2.
     scale : float
