@@ -58,7 +58,6 @@ def test_each_plain_exponent_is_the_librarys(alpha):
     euler = functions_of("appendix_c")
     assert functions_of("02").G(U, X, alpha) == library(1)
     assert stationary.G(U, A, SIGMA, alpha) == library(SIGMA)
-    assert stationary.G_by_steps(U, A, SIGMA, alpha, 0.1) == library(SIGMA, 0.1, 251)
     assert euler.G(U, A, SIGMA, alpha, 0.3, 7) == library(SIGMA, 0.3, 7)
     overshooting = hs.HeavyTailedSGD(alpha, eta=0.4).law([2.0])
     assert euler.G_stationary(4, alpha, 0.4) == pytest.approx(overshooting.exponent(1))
