@@ -12,8 +12,10 @@
 # # 4. Neural networks
 #
 # *Do networks with heavier-tailed weights generalise better?* That is the question of the paper's
-# Figure 2 (Section 4 and Appendix I). We read its points, and lay our own full-size runs over them.
-# We then train 48 networks in **a reduced setting**, which takes about a minute on two cores.
+# Figure 2 (Section 4 and Appendix I). The figure, the setting and the estimator are the paper's.
+# The statistical tests and all other runs are ours, and their results are observed, not proved. We
+# lay full-size runs over the paper's points, and then train 48 networks in **a reduced setting**,
+# which takes about a minute on two cores.
 #
 # **This chapter needs the full install:** run `make install` before you run it. Its prose describes
 # the default parameters.
@@ -88,7 +90,8 @@ data = study.images
 #
 # Here is every point of the paper's figure (Raj et al., PMLR 201, page 13, CC BY 4.0), which
 # `hs.paper_figure(2)` returns as a table. Each is one network, trained until it fits its data. FCN4
-# and FCN6 are fully connected, with four and six hidden layers, and the CNN follows VGG11.
+# and FCN6 are fully connected, with four and six hidden layers, and the CNN follows VGG11. The
+# paper shows $\eta/b$ only by each marker's colour, from which we read it to about 12%.
 
 # %%
 nb.show(
@@ -98,10 +101,11 @@ nb.show(
 
 # %% [markdown]
 # Read each panel from right to left. As $\eta/b$ grows, $\hat\alpha$ falls and accuracy climbs
-# steeply. Whether it then falls again is harder to see, so we fix a rule. Sort a panel's networks
-# by $\hat\alpha$, and cut them into thirds. Accuracy *gains* if the middle third scores better than
-# the third with the lightest tails. It *loses* if the middle third scores better than the third
-# with the heaviest. Each comparison is a one-sided Welch test at 5%. A peak needs both.
+# steeply. Whether it then falls again is harder to see, so we use a rule of our own. Sort a
+# panel's networks by $\hat\alpha$, and cut them into thirds. Accuracy *gains* if the middle third
+# scores better than the third with the lightest tails. It *loses* if the middle third scores better
+# than the third with the heaviest. Each comparison is a one-sided Welch test at 5%, not corrected
+# for the number of tests. A peak needs both.
 
 
 # %% tags=["hide-input"]
@@ -243,12 +247,14 @@ for layout, noise in layouts.items():
 # ## At the paper's size
 #
 # We trained FCN4 and FCN6 on all of MNIST (LeCun, Cortes and Burges), and FCN4 on all of CIFAR-10
-# (Krizhevsky, 2009), at the paper's width and to its stopping rule. We fixed the rates and seeds
-# in advance, and every run converged. We depart from the paper in using batches of 50 only, and
-# in [one shortcut](../book/running.md#skipping-fitted-images).
+# (Krizhevsky, 2009), at the paper's width and to its stopping rule. Each rate has one seed, except
+# that FCN4 on MNIST has a second at its four largest rates. Every run converged. We depart from the
+# paper in using batches of 50 only, and in
+# [one shortcut](../book/running.md#skipping-fitted-images).
 #
-# For the table's last two columns, we compare each run with the median of the paper's four nearest
-# in $\eta/b$, and give the root mean square difference. The brackets do so for the paper's points.
+# We compare each run with the median of the paper's four nearest in $\eta/b$, and give the root
+# mean square difference. The baseline, in brackets, does so for the paper's own points over the
+# same range of rates.
 
 # %% tags=["hide-input"]
 full = figure2.full_size()
@@ -256,48 +262,46 @@ nb.show(plots.comparison_figure(full), "Our full-size runs, among the paper's po
 rows = []
 for title, runs in full.items():
     ours = figure2.distance(runs, published[title])
-    own = figure2.distance(published[title], published[title])
+    own = figure2.baseline(published[title], *figure2.span(runs))
     row = {"our panel": title, **judge(runs)}
-    row["distance in α̂"] = f"{ours.alpha_hat:.3f} ({own.alpha_hat:.3f})"
-    row["in accuracy"] = f"{ours.test_accuracy:.2%} ({own.test_accuracy:.2%})"
+    row["distance in α̂"] = f"{ours.alpha_hat:.4f} ({own.alpha_hat:.4f})"
+    row["in accuracy"] = f"{ours.test_accuracy:.3%} ({own.test_accuracy:.3%})"
     rows.append(row)
 nb.table(rows)
 
 # %% [markdown]
-# **Our networks land on the paper's points.** They are as close to those points as the points are
-# to each other, except in $\hat\alpha$ on CIFAR-10. For FCN4 on MNIST we find the same slight loss
-# on the heavy side. Only one of our rates there is small enough to show the gain, and FCN6's are
-# all on the plateau.
+# **Our networks lie near the paper's points.** The distances are under 0.02 in $\hat\alpha$, and
+# under 0.3 points in accuracy. Four of the six exceed their baseline, including both of FCN6's, but
+# none is twice as large. Too few of our rates are small enough to test the gain.
 #
-# CIFAR-10 has the paper's clearest peak. Our rates there start at the peak, so they cannot test the
-# rise. To measure the fall, we fit a line to accuracy against $\eta/b$, with a 95% interval.
+# Two panels pass the rule for a loss, with the uncorrected p-values below. CIFAR-10 has the paper's
+# clearest peak, so there we also fit lines to the accuracy, over our range of rates. Every line is
+# our fit, even through the paper's points, and each ± is a 95% interval.
 
 # %%
-cifar = figure2.CLEAREST
-for whose, runs in (("Ours", full[cifar]), ("The paper's", published[cifar])):
-    line = figure2.line(runs, *figure2.span(full[cifar]))
-    change = f"{100 * line.change:+.1f} ± {100 * line.margin:.1f} points"
-    print(f"{whose}: from {line.start:.1%} to {line.end:.1%}, a change of {change}.")
+mnist = full["MNIST, FCN4"]
+cifar = full[figure2.CLEAREST]
+panels = {"MNIST": mnist, "MNIST, first seed only": mnist.query("seed == 0"), "CIFAR-10": cifar}
+for name, runs in panels.items():
+    print(f"The loss of FCN4 on {name}: p = {figure2.findings(runs).p_of_loss:.2f}")
 
-# %% [markdown]
-# **We find the fall, and it is about as large as the paper's.** Our rule of thirds agrees.
-# But accuracy starts to fall first: $\hat\alpha$ stays at 1.93 or 1.94 up to $\eta/b = 0.0014$.
-#
-# Here is $\hat\alpha$ for each of FCN4's layers, from input to output, at our two extreme rates.
-
-# %% tags=["hide-input"]
 rows = []
-for title in ("MNIST, FCN4", figure2.CLEAREST):
-    by_rate = figure2.points(full[title]).groupby("lr_over_b").mean(numeric_only=True)
-    for ratio, run in by_rate.iloc[[0, -1]].iterrows():
-        layers = {f"layer {k}": f"{run[f'alpha_layer_{k}']:.2f}" for k in range(1, 6)}
-        rows.append({"panel": title, "η/b": ratio, **layers})
+for whose, runs in (("ours", cifar), ("the paper's", published[figure2.CLEAREST])):
+    inside = figure2.points(runs)
+    inside = inside[inside["lr_over_b"].between(*figure2.span(cifar))]
+    row = {"CIFAR-10 points": whose}
+    for name, x in (("as η/b grows", inside["lr_over_b"]), ("as α̂ falls", -inside["alpha_hat"])):
+        line = stats.linregress(x, 100 * inside["test_accuracy"])
+        margin = stats.t.ppf(0.975, len(x) - 2) * line.stderr * np.ptp(x)
+        row[f"change in accuracy {name}"] = f"{line.slope * np.ptp(x):+.2f} ± {margin:.2f} points"
+    rows.append(row)
 nb.table(rows)
 
 # %% [markdown]
-# At the least rate, nearly all the distance from 2 comes from the last layer, whose weights [are
-# not stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?). The further fall comes
-# mainly from the other layers.
+# **On CIFAR-10, accuracy falls as $\eta/b$ grows,** by about as much as in the paper's points.
+# Against $\hat\alpha$ our interval barely excludes zero, and the rule of thirds compares only two
+# runs with three. Eight runs cannot separate the rate from the tail. On MNIST the loss is weak
+# evidence, since it is not resolved without the second seed.
 #
 # ## Your own run
 #
@@ -383,37 +387,12 @@ else:
 # **$\hat\alpha$ falls in all nine panels.** Accuracy rises in five, all of them fully connected. No
 # panel resolves a final fall, and none rules it out. The CNN on CIFAR-10 comes nearest to one.
 #
-# ### Is the heavy side made of dead units?
-#
-# A run that nearly diverges can lose many units, which could lower both $\hat\alpha$ and accuracy.
-# In the small panels, we compare each run at the two largest rates with the same seed's run at the
-# middle rate. We then split each panel's runs at the median change in dead units.
-
-# %% tags=["hide-input"]
-if reduced:
-    heavy = pd.concat({name: trends.heavy_side(runs) for name, runs in reduced.items()})
-    heavy = heavy.reset_index(level=0, names="panel")
-    figure = plots.dead_units_figure(heavy, full[figure2.CLEAREST])
-    nb.show(figure, "Accuracy against dead units, in the small panels and at full size.")
-    for has_many, half in heavy.groupby("many_dead"):
-        by_seed = 100 * half.groupby(["panel", "seed"])["test_accuracy"].mean()
-        mean = trends.Mean.of(by_seed)
-        interval = f"{mean.value:+.2f} points ({mean.low:+.2f} to {mean.high:+.2f})"
-        print(f"With {'more' if has_many else 'fewer'} dead units, accuracy changes by {interval}.")
-    rho = stats.spearmanr(heavy["dead_share"], heavy["alpha_hat"]).statistic
-    print(f"The rank correlation of the changes in dead units and in α̂ is {rho:.2f}.")
-
-# %% [markdown]
-# **Dead units do not explain the fall.** On CIFAR-10 at full size, accuracy falls although no run
-# ends with a dead unit. The small panels show no fall in either group, and there more dead units
-# go only loosely with a lower $\hat\alpha$.
-#
 # ## What to remember
 #
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
-# - In three panels at full size, our networks land on the paper's points. On CIFAR-10 we confirm
-#   the loss on the heavy side.
+# - In three panels at full size, our networks lie near the paper's points. On CIFAR-10, accuracy
+#   falls as $\eta/b$ grows, but eight runs cannot separate the rate from the tail.
 # - Our nine small panels resolve the fall of $\hat\alpha$, and often the rise in accuracy. They
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.

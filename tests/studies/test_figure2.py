@@ -70,6 +70,20 @@ def test_the_distance_is_from_the_median_of_the_four_nearest_points():
     assert distance["alpha_hat"] == pytest.approx(0, abs=1e-12)
 
 
+def test_the_baseline_scores_only_the_points_in_its_span_and_none_against_itself():
+    paper = figure2.points(panel([90, 91, 93, 99, 98, 10, 10]))
+    baseline = figure2.baseline(paper, 1 / 50, 2 / 50)
+    # The other four of the first five have the median 95.5, for both points.
+    assert baseline["test_accuracy"] == pytest.approx(np.sqrt((0.055**2 + 0.045**2) / 2))
+
+
+def test_the_loss_on_mnist_needs_the_second_seed():
+    runs = figure2.full_size()["MNIST, FCN4"]
+    assert runs.query("seed == 1")["lr"].tolist() == sorted(runs["lr"].unique())[-4:]
+    assert figure2.findings(runs).p_of_loss < 0.05
+    assert figure2.findings(runs.query("seed == 0")).p_of_loss > 0.05
+
+
 def test_the_published_points_have_their_credit_and_span_table_2():
     published = hs.paper_figure(2)
     assert "CC BY 4.0" in published.attrs["credit"] and "Barsbey" in published.attrs["credit"]
@@ -119,11 +133,10 @@ def test_the_full_size_runs_span_the_papers_useful_range():
     assert len(figure2.points(figure2.full_size()["MNIST, FCN6"])) >= 4
 
 
-def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_no_dead_unit():
+def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_the_rate():
     runs = figure2.points(figure2.full_size()[figure2.CLEAREST])
     grid = [0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
     assert runs["lr_over_b"].tolist() == grid
     line = figure2.line(runs, *figure2.span(runs))
     assert line.change + line.margin < 0
     assert figure2.findings(runs).loses
-    assert runs["dead_share"].max() == 0

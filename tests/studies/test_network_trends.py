@@ -171,22 +171,6 @@ def test_each_batch_size_has_its_own_rows_and_verdict():
     assert "rise? Yes" in small and "rise? No." in large and "Batches of 100" in large
 
 
-def test_the_heavy_side_is_measured_from_each_seeds_own_run_at_the_middle_rate():
-    rows = [  # seed, rate, status, accuracy, dead units
-        (0, 1, "converged", 0.1, 0.0),
-        (0, 2, "converged", 0.5, 0.1),
-        (0, 3, "converged", 0.4, 0.4),
-        (1, 2, "converged", 0.7, 0.3),
-        (1, 3, "converged", 0.9, 0.3),
-        (2, 2, "diverged", np.nan, np.nan),
-        (2, 3, "converged", 0.9, 0.0),
-    ]
-    runs = pd.DataFrame(rows, columns=["seed", "lr", "status", "test_accuracy", "dead_share"])
-    changes = trends.heavy_side(runs.assign(alpha_hat=2.0))
-    assert changes["test_accuracy"].tolist() == pytest.approx([-0.1, 0.2])
-    assert changes["many_dead"].tolist() == [True, False]
-
-
 def test_a_mean_is_written_with_a_margin_only_if_three_seeds_converged():
     rows = [(1, "converged", percent / 100) for percent in (90, 91, 92)]
     rows += [(2, "converged", 0.95), (2, "diverged", np.nan), (3, "diverged", np.nan)]

@@ -21,9 +21,9 @@ def table_1() -> Iterator[Evidence]:
 
 
 def _same_place(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> Iterator[Evidence]:
-    """Test that our points lie as near to the paper's as those lie to one another."""
+    """Test that our points lie as near to the paper's as its own do, over the same rates."""
     distances = figure2.distance(results, paper)
-    scatter = figure2.distance(paper, paper)
+    scatter = figure2.baseline(paper, *figure2.span(results))
     for axis, distance in distances.items():
         case = f"{title}: the RMS distance in {axis} from the paper's points, against their own"
         yield Evidence(case, distance, scatter[axis], distance <= scatter[axis])

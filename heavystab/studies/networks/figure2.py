@@ -32,6 +32,7 @@ class Findings:
     last: float  # the third with the heaviest
     gains: bool  # whether the middle is significantly above the first
     loses: bool  # and above the last
+    p_of_loss: float  # the one-sided p-value behind that, or NaN if the runs are too few
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,10 @@ def findings(results: pd.DataFrame) -> Findings:
     light, middle, heavy = np.split(runs["test_accuracy"].to_numpy(), [third, len(runs) - third])
     trend = stats.spearmanr(runs["lr_over_b"], runs["alpha_hat"], alternative="less")
 
-    def middle_beats(end: np.ndarray) -> bool:
+    def p_value(end: np.ndarray) -> float:
         if len(runs) < FEWEST_RUNS:
-            return False
-        welch = stats.ttest_ind(middle, end, equal_var=False, alternative="greater")
-        return bool(welch.pvalue < 0.05)
+            return math.nan
+        return float(stats.ttest_ind(middle, end, equal_var=False, alternative="greater").pvalue)
 
     return Findings(
         runs=len(runs),
@@ -77,8 +77,9 @@ def findings(results: pd.DataFrame) -> Findings:
         first=float(light.mean()),
         middle=float(middle.mean()),
         last=float(heavy.mean()),
-        gains=middle_beats(light),
-        loses=middle_beats(heavy),
+        gains=p_value(light) < 0.05,
+        loses=p_value(heavy) < 0.05,
+        p_of_loss=p_value(heavy),
     )
 
 
@@ -106,12 +107,26 @@ def distance(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.Series:
     Each run is compared with the median of the paper's four points that are nearest in η/b.
     The result is the root mean square of those differences.
     """
-    offsets = []
-    for label, run in points(runs).iterrows():
-        others = paper.drop(index=label) if runs is paper else paper  # not with itself
-        distances = np.abs(np.log(others["lr_over_b"] / run["lr_over_b"]))
-        nearest = others.loc[distances.nsmallest(4).index, _AXES]
-        offsets.append(run[_AXES] - nearest.median())
+    return _root_mean_square([_offset(run, paper) for _, run in points(runs).iterrows()])
+
+
+def baseline(paper: pd.DataFrame, least: float, greatest: float) -> pd.Series:
+    """Return the ``distance`` of the paper's points within a span of η/b from its other points.
+
+    Their scatter changes with the rate, so it is a fair baseline only over the rates that we ran.
+    """
+    inside = paper[paper["lr_over_b"].between(least, greatest)]
+    offsets = [_offset(run, paper.drop(index=label)) for label, run in inside.iterrows()]
+    return _root_mean_square(offsets)
+
+
+def _offset(run: pd.Series, others: pd.DataFrame) -> pd.Series:
+    distances = np.abs(np.log(others["lr_over_b"] / run["lr_over_b"]))
+    nearest = others.loc[distances.nsmallest(4).index, _AXES]
+    return run[_AXES] - nearest.median()
+
+
+def _root_mean_square(offsets: list[pd.Series]) -> pd.Series:
     return pd.DataFrame(offsets, dtype=float).pow(2).mean().pow(0.5)
 
 

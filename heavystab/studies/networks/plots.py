@@ -151,33 +151,6 @@ def nine_panels_figure(ours: dict[str, pd.DataFrame]) -> Figure:
     return fig
 
 
-def dead_units_figure(changes: pd.DataFrame, full_size: pd.DataFrame) -> Figure:
-    """Plot accuracy and dead units, for the small panels and for CIFAR-10 at full size."""
-    fig, (small, full) = figure(2, height=3.8)
-    small.axhline(0, color="0.7", linewidth=0.8)
-    for has_many, half in changes.groupby("many_dead"):
-        side = "above" if has_many else "at or below"
-        label = f"change in dead units {side} the panel's median"
-        small.plot(100 * half["dead_share"], 100 * half["test_accuracy"], "o", label=label)
-    small.set_xscale("symlog", linthresh=1)
-    small.xaxis.set_major_formatter("{x:g}")
-    small.set(title="The nine small panels", xlabel="change in dead units, in points")
-    small.set_ylabel("change in test accuracy, in points")
-    fig.legend(loc="outside lower left")
-
-    runs = points(full_size)
-    full.plot(runs["lr_over_b"], runs["test_accuracy"], "D", color="black")
-    for run in runs.itertuples():
-        place = (run.lr_over_b, run.test_accuracy)
-        full.annotate(f"{run.dead_share:.1%}", place, (5, 2), textcoords="offset points", size=8)
-    full.margins(x=0.12)
-    full.locator_params(nbins=5, steps=_ROUND_STEPS)
-    full.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    full.set_title(f"{CLEAREST} at full size,\nwith each run's share of dead units")
-    full.set(xlabel="η / b", ylabel="test accuracy")
-    return fig
-
-
 def _overlay(ax: Axes, x: str, results: pd.DataFrame, paper: pd.DataFrame) -> None:
     """Plot the accuracy of our runs over that of the paper's panel, against one column."""
     runs = points(results)

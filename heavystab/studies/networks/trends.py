@@ -103,19 +103,6 @@ def trends(results: pd.DataFrame, test_images: int) -> Trends:
     )
 
 
-def heavy_side(results: pd.DataFrame) -> pd.DataFrame:
-    """Return how each run above the middle rate differs from its own seed's run at that rate.
-
-    Both must have converged. ``many_dead`` marks a change in dead units above the median.
-    """
-    rates = np.sort(results["lr"].unique())
-    middle = rates[len(rates) // 2]
-    converged = results[results["status"] == "converged"].set_index(["seed", "lr"])[list(MEASURES)]
-    above = converged[converged.index.get_level_values("lr") > middle]
-    changes = above.sub(converged.xs(middle, level="lr"), level="seed").dropna().reset_index()
-    return changes.assign(many_dead=changes["dead_share"] > changes["dead_share"].median())
-
-
 def _slope(by_rate: pd.Series) -> float:
     """Return the least-squares change for each doubling of the rate."""
     if len(by_rate) < 2:
