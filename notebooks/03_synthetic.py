@@ -12,10 +12,11 @@
 # # 3. The synthetic experiment: Figures 1 and 3
 #
 # *Does the generalisation gap have a V shape in $\alpha$?* The paper's Figures 1 and 3 say so
-# (pages 12 and 49). We derive both figures from one formula, check it by simulation, and then ask
-# what the figures show. We use the paper's settings, and full-size results that are stored with the
-# book. The parameters below set [your own run](#Your-own-run) at the end, where `None` takes the
-# preset's value. `seed` also changes the small simulations on the way there.
+# (pages 12 and 49). The first section shows the paper's experiment and its points. The rest is
+# ours: we derive a formula for the gap, check it by simulation, and ask what the figures show. We
+# use the paper's settings, and full-size results that are stored with the book. The parameters
+# below set [your own run](#Your-own-run) at the end, where `None` takes the preset's value. `seed`
+# also changes the small simulations on the way there.
 
 # %%
 from collections.abc import Iterable
@@ -30,7 +31,6 @@ import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.paper.figure1 import log_error
 from heavystab.runs.study import run_study
-from heavystab.studies.synthetic.best_alpha import map_figure
 from heavystab.studies.synthetic.plots import gap_figure
 from heavystab.studies.synthetic.study import SyntheticStudy
 from heavystab.studies.synthetic.training_sets import SampledGaps, sample_here
@@ -307,7 +307,7 @@ if with_square:
     nb.show(fig, "Our simulated medians follow the formula and the paper's points in ten panels.")
 
 # %% [markdown]
-# The simulation, the formula and the paper's points agree over three orders of magnitude. We use
+# The simulation, the formula and the paper's medians agree over three orders of magnitude. We use
 # the same random numbers for every $a$ and $\alpha$, so our sampling errors move together. That is
 # why our points lie high throughout the heavier tails of the last two panels.
 #
@@ -344,10 +344,10 @@ if with_square:
 # simulation is further away, because it adds sampling error of its own. The formula's quartiles fit
 # less well, since the limit leaves out the scatter that a finite $d$ adds.
 #
-# **The paper's figures are reproducible, with the squared loss.** Nothing was fitted but that one
-# choice. We infer it from the match: we found no code, and the authors have not confirmed it. The
-# match would be the same without the factor $\frac12$ in the loss, if the noise were smaller by a
-# factor of $\sqrt2$.
+# **With the squared loss, one formula gives Figure 1's medians and Figure 3's trimmed means to
+# about 9%.** Nothing was fitted but the choice of loss. We infer it from the match: we found no
+# code, and the authors have not confirmed it. The match would be the same without the factor
+# $\frac12$ in the loss, if the noise were smaller by a factor of $\sqrt2$.
 #
 # But for $\alpha < 2$, [the squared loss has no
 # mean](02_fourier_stability.ipynb#Why-the-squared-loss-fails). Figure 1's gain from heavy tails is
@@ -398,10 +398,11 @@ nb.slider(fig, at_range, "range a", [1, *np.arange(3, 9.5, 0.5)], 9, alt)
 # infinite slope at first, so the limiting median has a V at every range. For a small range the V is
 # so shallow that the scatter at a finite $d$ hides it.
 #
-# **The size decides how far the V reaches.** The size grows like chapter 2's *memory*, the length
-# of the past whose kicks still count, to the power $2/\alpha$. A small range has a long memory, so
-# the size soars as $\alpha$ falls. At $a = 9$ the memory is short, and the size falls at first too.
-# Here is the deepest V, in each source.
+# **The size decides how far the V reaches.** The size grows like the
+# [memory](11_when_heavy_tails_help.ipynb#A-short-memory), the length of the past whose kicks still
+# count, to the power $2/\alpha$. A small range has a long memory, so the size soars as $\alpha$
+# falls. At $a = 9$ the memory is short, and the size falls at first too. Here is the deepest V, in
+# each source.
 
 # %%
 sources = {"the paper": figure_1, "the formula": formula}
@@ -492,67 +493,20 @@ if with_exact_means:
 # %% [markdown]
 # ## The V in the expected gap
 #
-# The expected gap grows without bound as $\alpha$ falls to $p$, because $C$ does. So the gap has a
-# V if it is increasing in $\alpha$ at $\alpha = 2$. Take a small step and a long run, which is the
-# stationary SDE, and call its gap at unit variance $g(\alpha)$. At variance $v$ the gap is
-# $v^{p/2 - q}\,g(\alpha)$. That rises at $\alpha$ exactly when
-#
-# $$
-# \log v > -\frac{\alpha^2}{p}\,\frac{\partial \log g}{\partial \alpha} .
-# $$
-#
-# We turn this into a range $a = \sqrt{12v}$, at $\alpha = 2$ and $p = 1$. Theorem 5's bound asks
-# more, since there the *least* eigenvalue, $v(1 - \sqrt{d/n})^2$, must pass [a
-# threshold](appendix_d_one_dimension.ipynb#The-threshold). And the recursion converges only if
-# $\eta$ times the greatest, $v(1 + \sqrt{d/n})^2$, is below 2.
-
+# Does the expected gap have a V at the paper's settings? We look in each panel of Figure 1.
 
 # %%
-def least_range(d: int, n: int = 1000, h: float = 1e-6) -> float:
-    """The range a above which the stationary gap is rising at α = 2."""
-    below = hs.limit_gap(hs.HeavyTailedSGD(2 - h), d, n, 1)
-    at_2 = hs.limit_gap(hs.HeavyTailedSGD(2), d, n, 1)
-    return np.sqrt(12 * np.exp(-4 * np.log(at_2 / below) / h))
-
-
-nb.table(
-    {
-        "d": d,
-        "least a for a V in the gap": least_range(d),
-        "for one in the bound": (12 * hs.variance_threshold(2)) ** 0.5 / (1 - (d / 1000) ** 0.5),
-        "for η = 0.1 to diverge": (24 / 0.1) ** 0.5 / (1 + (d / 1000) ** 0.5),
-    }
-    for d in (100, 250)
-)
+above_1 = figure_1[figure_1["alpha"] > 1].sort_values("alpha")
+falling = []
+for (d, a), panel in above_1.groupby(["d", "a"]):
+    means = [closed_form(alpha, d, a) for alpha in panel["alpha"]]
+    falling.append(np.all(np.diff(means) < 0))
+print(f"The expected gap falls all the way to α = 2 in {sum(falling)} of {len(falling)} panels.")
 
 # %% [markdown]
-# The gap has a V from a smaller range $a$ than the bound does. But both need ranges at which SGD
-# diverges with the paper's step, $\eta = 0.1$. A smaller step lets the data be larger. The map
-# shows the best of $\alpha = 1.1, 1.2, \dots, 2$.
-
-# %% tags=["hide-input"]
-best = SyntheticStudy(preset="paper").best_alpha()
-fig = map_figure(best, "p = 1, d = 100, n = 1000, 3,000 steps")
-ax = fig.axes[0]
-marks = {"color": "white", "markeredgecolor": "black", "markersize": 7, "clip_on": False}
-ax.plot(figure_1["a"].unique(), [0.1] * 5, "o", [20, 40, 80], [0.001] * 3, "s", **marks)
-ax.axvline(least_range(100), color="white", linewidth=1)
-nb.show(fig, "The Gaussian is best for small ranges. Heavier tails win only for large ones.")
-
-helps = best[best["best_alpha"] < 2]
-print(f"The least range at which some α below 2 is best: {helps['a'].min():.3g}")
-print(f"The largest step at which some α below 2 is best: {helps['eta'].max():.2g}")
-
-# %% [markdown]
-# Circles mark the paper's panels, all where the Gaussian is best. On this map, heavier tails win
-# only to the right of the white line, which is our threshold. The map's grid is coarse, so its
-# first such column lies some way to the right of that line. Even to the right of that line, the
-# Gaussian can win if the step is just short of diverging. The map is for 3,000 steps. A run of only
-# a few steps, each much smaller than 0.1, has a [short
-# memory](02_fourier_stability.ipynb#A-short-memory). It can gain from heavy tails even at $a = 1$.
-#
-# The three squares on the map mark $a = 20$, $40$ and $80$, at $\eta = 0.001$. We draw the gap at
-# each, and check it with `hs.generalization_gap`, which takes no limit.
+# It has none: the Gaussian is best in every panel. Theorem 5 asks for a larger variance, and SGD
+# then needs a smaller step to converge. So we take $d = 100$ and $\eta = 0.001$, and check the
+# limit with `hs.generalization_gap`, which takes none.
 
 # %% tags=["hide-input"]
 fig, ax = nb.figure()
@@ -601,13 +555,14 @@ if study.preset == "published":
 #
 # ## What to remember
 #
-# - One formula gives Figures 1 and 3. It is for the squared loss, and not for the stated $p = 1$.
-# - Their V is in the typical run. Skewness starts it, and a short memory deepens it.
+# - One formula gives Figure 1's medians and Figure 3's trimmed means, to about 9%. It is for the
+#   squared loss, and not for the stated $p = 1$.
+# - Figure 1's V is in the typical run. Skewness starts it, and a short memory deepens it.
 # - The squared loss has no mean under heavy tails, so those figures do not test Theorem 5.
 # - The expected gap has a V of its own, for a larger variance and a smaller step than the paper's.
 #
-# **What we have not shown** is that a long run's expected gap has no V below our threshold. We only
-# observe that on the map. Nor have we proved either limit for an endless run.
+# **What we have not shown** is that the authors used the squared loss. Nor have we proved either
+# limit for an endless run.
 
 # %% [markdown]
 # ## Exercises
@@ -632,29 +587,7 @@ nb.table({"d": [100, 250], "formula": gaussian_gaps, "the paper at a = 1": media
 nb.check(gaussian_gaps, [0.05556, 0.4167], hint="Each loss is a trace. Mind the Gaussian's 2.")
 
 # %% [markdown]
-# **2. Compute** (medium). Does more training data move the V? For $d = 100$, find the range $a$
-# above which the gap has one, at $n = 200$ and at $n = 10^4$. Then find its limit as $n$ grows, and
-# explain it.
-#
-# <details><summary>Solution</summary>
-#
-# As $d/n \to 0$, every eigenvalue tends to $v$. The gap then becomes proportional to the bound,
-# and the two thresholds meet.
-#
-# </details>
-
-# %% tags=["solution"]
-# Your part: the range at n = 200, at n = 10,000 and in the limit, as a list of three.
-thresholds = [
-    least_range(100, 200),
-    least_range(100, 10**4),
-    (12 * hs.variance_threshold(2)) ** 0.5,
-]
-print(np.round(thresholds, 1), f"and {least_range(100, 10**6):.1f} at n = 10⁶")
-nb.check(thresholds, [51.69, 29.53, 29.3], within=0.003, hint="Where do A's eigenvalues go?")
-
-# %% [markdown]
-# **3. Find the faulty step** (easy). "At $\alpha = 1.1$ and $p = 1$ we averaged 500 sampled gaps.
+# **2. Find the faulty step** (easy). "At $\alpha = 1.1$ and $p = 1$ we averaged 500 sampled gaps.
 # The mean is within two standard errors of the expected gap."
 #
 # <details><summary>Solution</summary>
@@ -666,7 +599,7 @@ nb.check(thresholds, [51.69, 29.53, 29.3], within=0.003, hint="Where do A's eige
 # </details>
 
 # %% [markdown]
-# **4. Compute** (medium). Repeat Figure 1 with other features, and with labels. `draw` below gives
+# **3. Compute** (medium). Repeat Figure 1 with other features, and with labels. `draw` below gives
 # Gaussian features of unequal scale, and noisy labels. Keep the paper's algorithm and the squared
 # loss, and use 200 training rows. Find the median gap at $\alpha = 1.2$, $1.6$ and $2$. You need
 # not take the steps, because `sgd.law(X, y).sample` draws the last iterate.
