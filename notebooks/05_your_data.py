@@ -11,23 +11,20 @@
 # %% [markdown]
 # # 5. Your data
 #
-# *What does added noise cost and buy on your own regression table?* This chapter answers exactly,
-# with labels and without sampling any noise. It sets each noise beside two rivals: no noise at all,
-# and a ridge. It ends with [the comparison](#The-comparison), and leaves the choice to you. It goes
-# beyond the paper, and runs in about ten seconds. Every sentence about a result is computed from
-# the table that it reads.
+# *What does added noise do to a regression on your own table?* This chapter is ours, and goes
+# beyond the paper. It answers exactly, with labels and without sampling any noise. It sets each
+# noise beside two rivals: no noise at all, and a ridge, which is weight decay. It runs in about ten
+# seconds.
 #
 # Without a file it reads an example. For [a file of your own](../book/your_files.md):
 #
 # ```bash
 # papermill notebooks/05_your_data.ipynb -p data houses.csv -p target price > run.ipynb
 # ```
-#
-# The parameters `ridge`, `momentum` and `average` are those of [Momentum, ridge, averaging and
-# schedules](08_algorithms.ipynb). A table with collinear columns, or with more columns than rows,
-# needs `ridge` or a finite `horizon`.
 
 # %%
+from dataclasses import replace
+
 import numpy as np
 
 import heavystab as hs
@@ -35,6 +32,7 @@ from heavystab import notebook as nb
 from heavystab.progress import tell
 from heavystab.runs.study import run_study
 from heavystab.studies.own_data.study import OwnDataStudy
+from heavystab.theory.stable import shifted_moment
 
 parameters = nb.Parameters(OwnDataStudy)
 
@@ -158,13 +156,6 @@ elif len(looseness):
     )
 
 # %% [markdown]
-# These rows have the greatest effects in the first split. The *change* is each row's greatest
-# effect at any $\alpha$.
-
-# %%
-nb.table(report.tables["rows"])
-
-# %% [markdown]
 # ## Over several splits
 #
 # Another split would give other numbers, so we take the mean over $J$ splits. They share their
@@ -185,14 +176,13 @@ nb.show(
 )
 
 # %% [markdown]
-# ## Noise never lowers the test loss
+# ## Noise never lowers the expected test loss
 #
-# Before we compare the methods, one result is known in advance. It holds for every table, and not
-# only for this one.
+# For $p \ge 1$, one result holds for every table.
 #
 # <div class="alert alert-success" style="color: #222">
 #
-# **Added noise never lowers the expected loss (proved)**
+# **For $p \ge 1$, added noise never lowers the expected loss (proved)**
 #
 # Let $c$ be the output of the same algorithm without noise, and let $p \ge 1$. At every point
 # $(x, y)$, and for every $\alpha$ and $\Sigma$,
@@ -207,8 +197,7 @@ nb.show(
 #
 # </div>
 #
-# So noise can buy stability, but always at a price in loss. A ridge moves $c$ itself, and can lower
-# both numbers.
+# A ridge moves $c$ itself, so it can lower the loss.
 #
 # ## The comparison
 #
@@ -234,10 +223,41 @@ nb.say("\n\n".join(report.verdict.splitlines()))
 tell(report.verdict)
 
 # %% [markdown]
+# ## At the worst test label
+#
+# We tested only at the table's own labels, and noise can hide a change at a particular label. For
+# $p = 1$, [the change at the worst label](11_when_heavy_tails_help.ipynb#The-stability-with-labels)
+# is $\mathbb{E}|\Delta\mu + \Delta c\,S|$. Here $\Delta\mu$ and $\Delta c$ are the changes in the
+# prediction's centre and scale, and $S$ is stable. That is never below $|\Delta\mu|$, the change
+# without noise. We compare both at the first split's most influential row.
+
+# %%
+kept = split.row_numbers != report.tables["rows"]["row"].iloc[0]
+x_lost = split.X[~kept]
+y_lost = split.y[~kept]
+gaussian = study.algorithm(2)
+methods = {"neither": replace(gaussian, noise=0), "Gaussian noise": gaussian}
+for added in report.tables["comparison"].query("ridge > 0")["ridge"].iloc[:3]:
+    methods[f"a ridge of {added:g}"] = replace(gaussian, noise=0, ridge=study.ridge + added)
+
+changes = []
+for name, method in methods.items():
+    before = method.law(split.X, split.y)
+    after = method.law(split.X * kept[:, None], split.y * kept)
+    own = np.abs(after.loss(x_lost, y_lost, 1) - before.loss(x_lost, y_lost, 1))
+    d_centre = x_lost @ (after.centre - before.centre)
+    d_scale = np.sqrt(after.exponent(x_lost)) - np.sqrt(before.exponent(x_lost))
+    worst = shifted_moment(1, 2, d_centre, d_scale**2)
+    changes.append({"method": name, "at its own label": own[0], "at the worst label": worst[0]})
+nb.table(changes)
+
+# %% [markdown]
 # ## What to remember
 #
-# - On a real table, stability and the expected gap can be computed exactly, for every $\alpha$.
+# - On a real table, the effect of one row and the expected gap can be computed exactly.
 # - For $p \ge 1$, added noise never lowers the expected test loss. A ridge can.
+# - Noise can hide a change at particular test labels. For $p = 1$ it never lowers the change at the
+#   worst label, and a ridge can.
 # - Splits of one table overlap, so more of them cannot make an interval as narrow as you like.
 #
 # **What we have not shown** is uniform stability. We only blanked rows, and tested only at rows of
