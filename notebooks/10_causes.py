@@ -30,15 +30,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from scipy import integrate, optimize, special, stats
+from scipy import optimize, stats
 from torch import Tensor, nn
 
 import heavystab as hs
-from heavystab.pytorch import add_stable_noise, gradient_tails
+from heavystab.pytorch import add_stable_noise
 from heavystab.runs.study import run_study
 from heavystab.studies.causes import run as cause_run
 from heavystab.studies.causes.study import CauseStudy
-from heavystab.tails import mohammadi
 
 parameters = nb.Parameters(CauseStudy)
 
@@ -174,8 +173,7 @@ nb.say(
 #
 # We give each result as a change from Gaussian noise, $\alpha = 2$. Every $\alpha$ sees the same
 # training sets, so the 95% intervals come from paired differences between those sets. The dotted
-# lines are the *control*, which is the same training with no noise at all. The solid lines are [an
-# approximation](#The-quadratic-approximation) that we derive below.
+# lines are the *control*, which is the same training with no noise at all.
 
 
 # %%
@@ -225,9 +223,6 @@ def compare(equal: str, alt: str) -> None:
             gaussian = runs.loc[runs["alpha"] == 2, column].mean()
             control = 100 * (groups[model, "no noise"][column].mean() / gaussian - 1)
             ax.axhline(control, color=color, linestyle=":", label=f"{model}, no noise")
-        if f"law_{column}" in results:
-            law = change(groups["logistic", equal], f"law_{column}")["percent"]
-            ax.plot(law, color="C0", linewidth=1, label="logistic, approximation")
         ax.set(title=name, xticks=alphas)
     for ax in axes[1]:
         ax.set_xlabel("α")
@@ -260,8 +255,8 @@ compare("loss", "At equal mean loss, heavier tails make both models less stable,
 # **The sign turns.** The mean training losses match, and heavy tails now make both models *less*
 # stable than Gaussian noise does, with a larger gap. For the network, the 95% interval for the
 # change in stability excludes zero at every $\alpha$. For logistic regression it excludes zero at
-# 1.4 and below, but not closer to 2. Least squares behaved in the same way, [with one feature and
-# zero labels](02_fourier_stability.ipynb#Is-it-the-tail,-or-the-size?).
+# 1.4 and below, but not closer to 2. Least squares gives a similar answer [with one
+# feature](11_when_heavy_tails_help.ipynb#Is-it-the-tail,-or-the-size?).
 #
 # ### Matching the median
 #
@@ -297,137 +292,13 @@ for model in ("logistic", "network"):
 nb.table(lines)
 
 # %% [markdown]
-# **Every noise narrows the gap, and none lowers the test loss.** Without noise, both models are the
-# least stable and have the widest gap, and yet they have the lowest test loss. So even where heavy
-# tails lost to Gaussian noise above, they were more stable than no noise. They just gained less
-# stability for the same rise in training loss.
+# **Every noise that we tried narrows the gap, and none lowers the test loss.** Without noise, both
+# models are the least stable and have the widest gap, and yet they have the lowest test loss. So
+# even where heavy tails lost to Gaussian noise above, they were more stable than no noise.
 #
 # The last column checks the stability, since the greatest of many noisy means is too high on
 # average. There, half of the twins pick the image and the other half measure it, which is too low
 # on average. Both columns put the rows in the same order.
-#
-# ## The quadratic approximation
-#
-# Let $c$ be where logistic regression ends without noise, and $p_i$ its probability that training
-# image $i$ is odd. Near $c$, the objective is least squares with weight decay, on the rows
-# $\sqrt{p_i(1 - p_i)}\,x_i$. For that we know
-# [the exact law](02_fourier_stability.ipynb#The-law-that-we-know). The margin $y f(x)$ is
-# $\alpha$-stable about $\mu = y\,c \cdot x$, with some scale $G^{1/\alpha}$. At $G = 0$, the
-# formula below is the Fourier integral of the loss. Noise damps each frequency, so the expected
-# loss is
-#
-# $$
-# \frac12 - \int_0^\infty \frac{\sin(\mu t)}{\sinh(\pi t)}\,e^{-G t^\alpha}\,dt .
-# $$
-
-
-# %%
-def quadratic(rows: tuple, alpha: float, scale: float) -> np.ndarray:
-    """The exact expected loss of each training image."""
-    start = build(0, seed=0)
-    nn.init.zeros_(start.weight)
-    X, y = rows
-    c = flat(train(start, [rows] * study.steps, study.lr, study.ridge))
-    p = special.expit(X @ c)
-    sgd = hs.HeavyTailedSGD(alpha, scale, study.lr, study.steps, ridge=study.ridge)
-    mu = y * (X @ c)
-    G = sgd.law(np.sqrt(p * (1 - p))[:, None] * X).exponent(X)
-
-    def integrand(t: float) -> np.ndarray:
-        return np.sin(mu * t) / np.sinh(np.pi * t) * np.exp(-G * t**alpha)
-
-    return 0.5 - integrate.quad_vec(integrand, 0, 10, epsabs=1e-6)[0]
-
-
-first = groups["logistic", "scale"].iloc[0]
-ours = quadratic(data, first["alpha"], first["scale"]).mean()
-print(f"Training loss on the first set: {ours:.3f}, the library's {first['law_train_loss']:.3f}")
-means = groups["logistic", "loss"].groupby("alpha").mean(numeric_only=True)
-for alpha, row in means.iloc[[0, -1]].iterrows():
-    print(f"Equal loss, α = {alpha}: law {row.law_train_loss:.3f}, simulation {row.train_loss:.3f}")
-
-# %% [markdown]
-# That law gives the solid lines in the figures above, at the scales that the simulation used. At
-# equal scale and at equal mean loss, it has the right signs for the stability and the gap, and
-# exaggerates their sizes. Noise this strong carries the weights beyond the quadratic region. The
-# law then overstates the training loss, and by more at $\alpha = 2$, so in the second figure its
-# own training losses are not equal.
-#
-# ## Does $\hat\alpha$ see the noise?
-#
-# Figure 2's estimate $\hat\alpha$ [compares the rows](04_nets.ipynb#What-the-estimate-measures) of
-# a weight matrix. A kick is a Gaussian times a random size, and its *layout* says which weights
-# share that size: all of them (`isotropic`, as above and in the paper), those of a row, or none. We
-# train a wider network at $\alpha = 1.5$, and read its first layer every ten steps.
-
-
-# %%
-def track(layout: str, seed: int) -> list[float]:
-    """α̂ of the first layer, at the start and after every ten steps."""
-    model = build(256, seed)
-    rng = np.random.default_rng(seed)
-    estimates = []
-    for k in range(7):
-        noise = {"alpha": 1.5, "scale": 0.01, "layout": layout, "seed": 7 * seed + k}
-        train(model, [data] * (10 if k else 0), study.lr, study.ridge, **noise)
-        estimates.append(mohammadi.estimate(model[0].weight.detach().numpy(), rng))
-    return estimates
-
-
-layouts = ("isotropic", "rows", "independent")
-tracks = {layout: np.array([track(layout, seed) for seed in range(3)]) for layout in layouts}
-
-# %% tags=["hide-input"]
-fig, ax = nb.figure(height=3)
-for k, (layout, runs) in enumerate(tracks.items()):
-    ax.plot(range(0, 70, 10), runs.T, "o-", color=f"C{k}", lw=0.6, label=[layout, "_", "_"])
-ax.axhline(1.5, color="k", linewidth=1, label="α of the noise")
-ax.set(xlabel="step", ylabel="α̂ of the first layer")
-fig.legend(loc="outside lower center", ncols=4, title="three runs of each layout")
-nb.show(fig, "α̂ stays near 2 under isotropic noise, and falls towards 1.5 under the other layouts.")
-
-# %% [markdown]
-# In all three layouts, the kick to any one weight has the same law. Yet $\hat\alpha$ detects its
-# tail index only when the rows do not all share one random size. Under the paper's noise, which
-# caused the effects above, it stays near 2.
-#
-# ## Is SGD's own noise heavy-tailed?
-#
-# Now we add nothing. We take the gradients of 400 random minibatches at fixed weights, before and
-# after plain SGD on all 5,000 images, and estimate their tail index. There is a sharp test. A mean
-# of stable vectors has the same $\alpha$ as each of them, so the batch size should not matter.
-
-
-# %% tags=["nbval-ignore-output"]
-def minibatches(count: int, size: int, rng: np.random.Generator) -> list:
-    X, y = study.digits
-    return [(X[rows], y[rows]) for rows in rng.integers(len(y), size=(count, size))]
-
-
-def noise_tails(seed: int) -> pd.DataFrame:
-    """The tail index of each layer's gradient noise, for three batch sizes."""
-    rng = np.random.default_rng(seed)
-    trained = train(build(16, seed), minibatches(1000, 32, rng), lr=0.5, ridge=0)
-    tables = []
-    for name, network in (("before", build(16, seed)), ("after", trained)):
-        for size in (8, 64, 1024):
-            table = gradient_tails(network, objective, minibatches(400, size, rng))
-            tables.append(table.assign(training=name, size=size))
-    return pd.concat(tables)
-
-
-tails = noise_tails(seed=0)
-tails["index"] = [f"{t.alpha:.2f} ({t.low:.2f} to {t.high:.2f})" for t in tails.itertuples()]
-tails["index"] += np.where(tails["stable"], "", " †")
-table = tails.pivot(index=["training", "layer"], columns="size", values="index")
-nb.table(table.loc[["before", "after"]].add_prefix("batches of ").reset_index())
-
-# %% [markdown]
-# The first layer is `0.weight`, the intervals are at 95%, and † marks a failed test of fit to a
-# stable law. In small batches the noise can look heavy-tailed, and more so after training. But
-# wherever the estimate is well below 2, it climbs with the batch size. **This noise has no stable
-# law.** Nor could it, since a gradient on finitely many images is bounded. A minibatch gradient is
-# a mean of terms of very unequal size, so it approaches a Gaussian only slowly as the batch grows.
 #
 # ## Your own run
 #
@@ -444,19 +315,17 @@ summarise(pd.concat(report.tables.values()))
 # %% [markdown]
 # ## What to remember
 #
-# - At equal scale, the heaviest tails made both models more stable, but they were more noise.
+# - At equal scale, the heaviest tails made both models more stable against one flipped label, but
+#   they were more noise.
 # - At equal training loss, they left the network less stable than Gaussian noise did, with a wider
 #   gap. For logistic regression the sign depended on whether we matched the mean or the median.
 # - None of the noises that we added lowered the test loss.
-# - $\hat\alpha$ does not see the paper's noise.
-# - Plain SGD's gradient noise looked heavy-tailed in small batches, but had no stable law.
 #
 # **What we have not shown** is that this holds beyond small models and unclipped noise, on one
 # task. [Wang and Rhee](https://arxiv.org/abs/2510.20905) report that heavy-tailed noise which is
 # then *clipped* helps deep networks to avoid sharp minima. Our runs do not test that. We flipped
-# one label, where uniform stability takes the worst of all changes. And added noise is not the
-# noise of SGD, whose iterates [can grow heavy tails](07_minibatch_sgd.ipynb) from light-tailed
-# gradients.
+# one label, where uniform stability takes the worst of all changes. And added noise is not
+# [the noise of SGD](07_minibatch_sgd.ipynb).
 #
 # ## Exercises
 #
@@ -495,21 +364,13 @@ curvature = optimize.brentq(excess, 0.01, 100)
 nb.check(curvature, 1.793, hint="G(1) is the integral of exp(−αAs) over s > 0.")
 
 # %% [markdown]
-# **3. Compute** (medium). Why does even the untrained first layer read below 2? Set to zero the
-# features that vary less than the median feature does, and estimate that layer's tail index again,
-# from 400 batches of 64.
+# **3. Derive** (medium). Ignore the gradient, and keep the weight decay $r = 0.02$ with $\eta = 1$.
+# After many steps, which $\sigma$ at $\alpha = 1.2$ gives a weight the same scale as
+# $\sigma = 0.25$ at $\alpha = 2$?
 #
 # <details><summary>Solution</summary>
 #
-# The noise is then Gaussian. The low estimate came from squares at the edge, which few digits ink.
+# A kick of age $j$ has shrunk by $0.98^j$, so the scale is $\sigma(1 - 0.98^\alpha)^{-1/\alpha}$.
+# That is $5.03\,\sigma$ at $\alpha = 2$ and $22.4\,\sigma$ at 1.2, which gives $\sigma = 0.056$.
 #
 # </details>
-
-# %% tags=["solution"]
-untrained = build(16, seed=0)
-batches = minibatches(400, 64, np.random.default_rng(0))
-# Your part: the tail index of the first layer's gradient noise.
-spreads = study.digits[0].std(axis=0)
-masked = [(X * (spreads >= np.median(spreads)), y) for X, y in batches]
-index = gradient_tails(untrained, objective, masked)["alpha"].iloc[0]
-nb.check(index, 2, within=0.03, hint="gradient_tails leaves out coordinates that are always zero.")

@@ -62,20 +62,3 @@ def test_twenty_twins_give_a_wide_interval(causes_chapter, seed):
     c = causes_chapter
     twins = hs.twin_stability(c.fit, c.data, c.neighbour, c.test, c.wrong, repeats=20, rng=seed)
     assert twins.low < twins.high / 3
-
-
-@seeds
-def test_the_estimate_sees_added_noise_only_if_rows_have_their_own_sizes(causes_chapter, seed):
-    assert min(causes_chapter.track("isotropic", seed)) > 1.9
-    for layout in ("rows", "independent"):
-        runs = [causes_chapter.track(layout, 3 * seed + k)[3:] for k in range(3)]
-        assert np.mean(runs) == pytest.approx(1.5, abs=0.15)
-
-
-@seeds
-def test_gradient_noise_looks_heavy_only_in_small_batches(causes_chapter, seed):
-    tails = causes_chapter.noise_tails(seed)
-    indices = tails.pivot(index=["training", "layer"], columns="size", values="alpha")
-    is_low = indices[8] < 1.8
-    assert is_low.sum() == 3 and (indices[1024] - indices[8] > 0.15).equals(is_low)
-    assert (indices.loc["after", 8] < indices.loc["before", 8]).all()
