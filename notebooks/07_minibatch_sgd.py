@@ -12,19 +12,20 @@
 # # 7. Real minibatch SGD
 #
 # *Is the stable SDE a fair stand-in for SGD?* The paper takes it as a *proxy*, and does not test
-# that on least squares. We do, with real minibatches and no added noise.
+# that on least squares. We do, with real minibatches and no added noise. **This whole chapter goes
+# beyond the paper.**
 #
 # The prose describes the default parameters. With fewer chains or data sets, the results are
 # noisier and may not bear it out.
 
 # %%
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import linalg, optimize, special, stats
 
 import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.studies.minibatch import Regression, against_proxy, emerging_tails, iterates, settled
-from heavystab.theory.kesten import critical_step, mean_square, predicted_index
+from heavystab.theory.kesten import critical_step, predicted_index
 
 parameters = nb.Parameters(names="samples repeats seed")
 
@@ -148,46 +149,14 @@ print(f"A stable law passes the test of fit at {tails['stable'].sum()} of {len(e
 # the law a stable one. Where the tail is light, Hill's estimate strays from the prediction, because
 # the power law only sets in beyond the largest values in our sample.
 #
-# ## The variance turns infinite
-#
-# Taking squares in the recursion gives
-#
-# $$
-# \begin{aligned}
-# \mathbb{E}\|\theta_{k+1}\|^2 &= h(2)\,\mathbb{E}\|\theta_k\|^2 + \frac{\eta^2 d}{b}, \\
-# h(2) &= 1 - 2\eta + \eta^2\,\frac{d + b + 1}{b} .
-# \end{aligned}
-# $$
-#
-# So the stationary mean square has a pole where $h(2) = 1$.
-
-# %% tags=["hide-input"]
-critical = critical_step(b, d)
-below_pole = np.linspace(0.5, critical - 1e-4, 200)
-exact_means = [mean_square(eta, b, d) for eta in below_pole]
-fig, ax = nb.figure()
-ax.semilogy(below_pole, exact_means, "k", label="exact mean")
-ax.semilogy(etas, tails["mean_square"], "o", label=f"mean of {samples:,} chains")
-ax.semilogy(etas, [np.median(each**2) for each in distances], "s", label="their median")
-ax.axvline(critical, color="0.7", linewidth=1, label="h(2) = 1")
-ax.set(xlabel="step size η", ylabel="‖θ‖²")
-ax.legend()
-nb.show(fig, "The mean square follows the exact curve to its pole, while the median stays small.")
-headings = {"eta": "η", "mean_square": "mean of ‖θ‖²", "predicted_square": "exact"}
-nb.table(tails[list(headings)][:4].rename(columns=headings), digits=2)
-
-# %% [markdown]
-# The chains follow the exact curve until near the pole. Beyond it their mean is whatever the
-# wildest chain makes it, while the median grows slowly.
-#
 # ## The covariance, exactly
 #
 # On a fixed training set we can do without simulation, for as long as the variance is finite. Let
 # $\theta^*$ be the least-squares solution, and $r_i$ its residual at the row $x_i$.
 #
-# <div class="alert alert-success" style="color: #222">
+# <div class="alert alert-info" style="color: #222">
 #
-# **The stationary covariance of SGD (proved)**
+# **The stationary covariance of SGD (standard; proved)**
 #
 # Draw batches of $b$ rows with replacement. If the stationary law has a covariance $Q$, then its
 # mean is $\theta^*$, and $Q$ solves the linear equation
@@ -211,8 +180,8 @@ nb.table(tails[list(headings)][:4].rename(columns=headings), digits=2)
 #
 # </div>
 #
-# This is a standard calculation. The code writes $Q$ as a vector of $d^2$ numbers, so that the
-# equation becomes one matrix. We check its solution against chains.
+# The code writes $Q$ as a vector of $d^2$ numbers, so that the equation becomes one matrix. We
+# check its solution against chains.
 
 
 # %%
@@ -260,20 +229,14 @@ def gaussian_loss(centre: np.ndarray, cov: np.ndarray, X: np.ndarray, y: np.ndar
 
 
 def predictions(train: Regression, test: Regression, eta: float, b: int) -> dict[str, float]:
-    """The gap of the Gaussian with SGD's covariance, and a measure of that covariance's shape."""
+    """The gap of the Gaussian with SGD's covariance."""
     centre = np.linalg.lstsq(train.X, train.y)[0]
     Q = covariance(train.X, train.y, eta, b)
     if np.isinf(Q).any():
-        return {"predicted_gap": np.nan, "shape": np.nan, "proxy_shape": np.nan}
+        return {"predicted_gap": np.nan}
     test_loss = gaussian_loss(centre, Q, test.X, test.y)
     train_loss = gaussian_loss(centre, Q, train.X, train.y)
-    eigenvalues, eigenvectors = np.linalg.eigh(train.X.T @ train.X)
-    variances = np.diag(eigenvectors.T @ Q @ eigenvectors)
-    return {
-        "predicted_gap": test_loss - train_loss,
-        "shape": variances[-1] / variances[0],
-        "proxy_shape": eigenvalues[0] / eigenvalues[-1],
-    }
+    return {"predicted_gap": test_loss - train_loss}
 
 
 law = hs.HeavyTailedSGD(2).law(data.X, data.y)
@@ -285,8 +248,8 @@ print(f"the library's {law.loss(data.X, data.y).mean():.6f}")
 # ## SGD beside its proxy
 #
 # We compare SGD with the paper's proxy on training sets of 200 rows. The proxy is the stationary
-# SDE with SGD's predicted $\alpha$, capped at 2. Its $\Sigma$ is the multiple of $I$ that gives it
-# SGD's median distance from $\theta^*$.
+# SDE with SGD's predicted $\alpha$, capped at 2. For now we make its noise *isotropic*: $\Sigma$ is
+# the multiple of $I$ that gives it SGD's median distance from $\theta^*$.
 #
 # We replace one row of each training set, and take the greatest change in
 # $\mathbb{E}|\theta^\top x - y|$ over 500 test rows as the stability. The same rows give the gap.
@@ -304,20 +267,18 @@ runs = against_proxy(
 )
 runs["difference"] = runs["gap"] - runs["proxy_gap"]
 runs["predicted_difference"] = runs["predicted_gap"] - runs["proxy_gap"]
-runs["proxy_error"] = runs["difference"].abs()
-runs["predicted_error"] = (runs["predicted_gap"] - runs["gap"]).abs()
 by_eta = runs.groupby("eta")
 middle = by_eta.median()
 
 # %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
-left.semilogy(proxy_etas, middle["proxy_stability"], color="black", label="the paper's proxy")
+left.semilogy(proxy_etas, middle["proxy_stability"], color="black", label="the isotropic proxy")
 left.plot(proxy_etas, middle["stability"], "o", color="C0", label="SGD")
 left.vlines(proxy_etas, *(by_eta["stability"].quantile(q) for q in (0.25, 0.75)))
 left.plot(proxy_etas, middle["floor"], ":", color="0.5", label="floor")
 left.set(xlabel="step size η", ylabel="stability (lower is more stable)")
 
-has_covariance = middle[middle.index < critical]
+has_covariance = middle[middle.index < critical_step(b, d)]
 right.axhline(0, color="black")
 right.plot(has_covariance["predicted_difference"], color="C1", label="predicted from Q")
 right.plot(middle["difference"], "o", color="C0")
@@ -338,100 +299,88 @@ headings = {
 nb.table(middle.reset_index()[list(headings)].rename(columns=headings), digits=2)
 
 # %% [markdown]
-# **For small steps the proxy holds.** It gives SGD's stability and gap closely. **For large steps
-# it does not.** SGD's gap falls below the proxy's, well before the variance is lost. The exact
-# covariance predicts that fall, with no simulation and nothing fitted. The prediction overshoots
-# near the step at which the variance turns infinite, where rare wild runs inflate the covariance
-# and the law is far from Gaussian.
+# **For small steps the isotropic proxy holds.** It gives SGD's stability and gap closely. **For
+# large steps it does not.** SGD's gap falls below the proxy's, well before the variance is lost.
+# The Gaussian with the covariance $Q$ predicts that fall, so heavy tails are not needed to explain
+# it. The prediction overshoots near the step at which the variance turns infinite, where the law is
+# far from Gaussian. At the last step there is no covariance, and SGD's stability is too near its
+# floor to be measured.
 #
-# ### The shape, or the tails?
+# ## The shape of the noise
 #
-# It is tempting to blame the proxy's error on SGD's heavy tails. But the Gaussian with the
-# covariance $Q$ has light tails, and it still predicts the fall in the gap. The table gives the
-# median error in the gap, for the proxy and for that Gaussian. Its last two columns measure the
-# *shape* of the law. Each is the variance along the eigenvector of $A$ with the greatest
-# eigenvalue, divided by the variance along the one with the least.
-
-# %% tags=["hide-input"]
-headings = {
-    "eta": "η",
-    "proxy_error": "error of the proxy",
-    "predicted_error": "error with the exact Q",
-    "proxy_shape": "variance ratio, proxy",
-    "shape": "variance ratio, SGD",
-}
-nb.table(has_covariance.reset_index()[list(headings)].rename(columns=headings), digits=2)
-
-# %% [markdown]
-# **From $\eta = 0.5$ on, the right shape removes about half of the proxy's error.** The SDE spreads
-# *least* where the training rows are largest, since the gradient pulls hardest there. SGD's noise
-# comes from those same rows, and at large steps it spreads *most* there. That raises the training
-# loss more than the test loss, and so lowers the gap. At small steps the noise is too small for its
-# shape to matter.
+# With isotropic noise, the SDE spreads least where the training rows are largest, since the
+# gradient pulls hardest there. But SGD's noise comes from those same rows, and is strongest there.
+# The paper allows any matrix $\Sigma$. So we also try one for which $\Sigma\Sigma^\top$ is in
+# proportion to the covariance of the rows' gradients at $\theta^*$.
 #
-# At all steps but the last, the paper's proxy is Gaussian too. At the last, $\alpha < 2$ and there
-# is no covariance. The proxy misses the gap there, and SGD's stability is too near its floor to be
-# measured. There is reason to expect trouble, because in SGD one row can change $\alpha$ and
-# $\Sigma$ themselves.
-#
-# ### The wrong sign
-#
-# The shape matters more when $d/n$ is larger, and for the squared loss we can say exactly how much.
-# A fresh row has the covariance $I$, so noise of covariance $Q$ adds $\operatorname{tr}(Q(I - A))$
-# to the gap. We take $d = 16$ and $n = 64$. The Gaussian proxy's covariance is a multiple of
-# $A^{-1}$, and we give it SGD's training loss.
+# We take $d = 16$, $n = 64$ and the squared loss, which needs no simulation. At $\alpha = 2$ the
+# SDE's covariance $V$ solves $AV + VA = 2\Sigma\Sigma^\top$. A fresh row has the covariance $I$, so
+# the noise adds $\operatorname{tr}(V(I - A))$ to the gap. We scale both proxies to have SGD's
+# training loss.
 
 
 # %%
-def added_gaps(train: Regression, eta: float, b: int) -> tuple[float, float]:
-    """What the noise adds to the squared loss's gap, for SGD and for the proxy."""
-    n, d = train.X.shape
-    A = train.X.T @ train.X / n
-    Q = covariance(train.X, train.y, eta, b)
-    proxy = np.linalg.inv(A) * np.trace(Q @ A) / d
-    return np.trace(Q - Q @ A), np.trace(proxy - proxy @ A)
+def added_gaps(train: Regression, eta: float, b: int) -> list[float]:
+    """What the noise adds to the squared loss's gap: SGD's, isotropic noise, and a matrix Σ."""
+    X, y = train.pair
+    n, d = X.shape
+    A = X.T @ X / n
+    Q = covariance(X, y, eta, b)
+    residuals = X @ np.linalg.lstsq(X, y)[0] - y
+    gradients = residuals[:, None] * X
+    covariances = [Q]
+    for shape in (np.eye(d), gradients.T @ gradients / n):  # ΣΣᵀ, up to a factor
+        V = linalg.solve_continuous_lyapunov(A, 2 * shape)
+        covariances.append(V * np.trace(Q @ A) / np.trace(V @ A))
+    return [np.trace(each - each @ A) for each in covariances]
 
 
 generator = np.random.default_rng(seed)
 drawn = [Regression.draw(64, 16, generator) for _ in range(50)]
 wide_sets = [each for each in drawn if np.isfinite(covariance(each.X, each.y, 0.25, b)).all()]
 print(f"SGD has a covariance on {len(wide_sets)} of {len(drawn)} training sets.")
+rows = []
 for eta in (0.1, 0.2, 0.25):
     added = np.array([added_gaps(train, eta, b) for train in wide_sets])
-    sgd_mean, proxy_mean = added.mean(axis=0)
-    sgd_margin, proxy_margin = stats.t.ppf(0.975, len(added) - 1) * stats.sem(added)
-    print(f"η = {eta}: SGD adds {sgd_mean:+.3f} ± {sgd_margin:.3f},", end=" ")
-    print(f"and the proxy adds {proxy_mean:+.3f} ± {proxy_margin:.3f}")
+    means = added.mean(axis=0)
+    margins = stats.t.ppf(0.975, len(added) - 1) * stats.sem(added)
+    entries = [f"{mean:+.3f} ± {margin:.3f}" for mean, margin in zip(means, margins, strict=True)]
+    isotropic_error, matrix_error = np.abs(means[1:] - means[0])
+    rows.append([eta, *entries, f"{1 - matrix_error / isotropic_error:.0%}"])
+headings = ["η", "SGD adds", "isotropic noise adds", "a matrix Σ adds", "error removed"]
+nb.table(dict(zip(headings, row, strict=True)) for row in rows)
 
 # %% [markdown]
-# These are means over those training sets, with 95% intervals. At all three steps, **the proxy has
-# the wrong sign.** Its noise widens the gap, while SGD's narrows it.
+# These are means over those training sets, with 95% intervals. **Isotropic noise widens the gap,
+# and SGD does not. A matrix $\Sigma$ removes about nine tenths of that error.** So most of the
+# fault lies in the choice of $\Sigma$, and not in the paper's model.
 #
 # ## What to remember
 #
-# - SGD makes its own heavy tails, through multiplicative noise. Its law is not a stable one.
+# - SGD makes its own heavy tails, through multiplicative noise. At the steps that we tried, its law
+#   was not a stable one.
 # - Its step moves $\alpha$ and the scale together. To [find the cause](10_causes.ipynb) of an
 #   effect, we must move $\alpha$ alone.
-# - One linear equation gives its covariance, which predicts its gap.
-# - With five features, the proxy was accurate at small steps. Its noise has the wrong shape, which
-#   matters at larger steps or a larger $d/n$, and can move the gap the wrong way.
+# - With five features, the isotropic proxy was accurate at small steps. With sixteen, it needed a
+#   matrix $\Sigma$ to come close to SGD's gap.
 #
-# **What we have not shown** is that no stable model fits. We tried one way to choose $\Sigma$, and
-# we observed the signs above at two sizes only. Our tail index is that of fresh batches. A
-# finite training set can have an exact power tail too, by the theorem of Kesten and Goldie, but
-# with an index of its own. [Pavasovic, Durmus and Şimşekli](https://arxiv.org/abs/2310.18455) show
-# that its tails approach those of fresh batches as the set grows.
+# **What we have not shown** is that the paper's bounds cover that proxy. Its $\Sigma$ depends on
+# the data, and the paper gives both neighbours the same one. We tried it at one size, and only at
+# $\alpha = 2$. Our tail index is that of fresh batches. [Pavasovic, Durmus and
+# Şimşekli](https://arxiv.org/abs/2310.18455) show that the tails on a finite training set approach
+# those of fresh batches as the set grows.
 
 # %% [markdown]
 # ## Exercises
 #
-# **1. Derive** (medium). Prove the formula for $h(2)$.
+# **1. Derive** (medium). Show that $h(2) = 1 - 2\eta + \eta^2(d + b + 1)/b$.
 #
 # <details><summary>Solution</summary>
 #
 # Expand the square, and use $\mathbb{E}H = I$. Now $He_1$ is the mean of $b$ independent vectors
 # $x\,(x^\top e_1)$, one for each row $x$. Each has the mean $e_1$ and the mean square $d + 2$. So
-# that of $He_1$ is $1 + (d + 1)/b$.
+# that of $He_1$ is $1 + (d + 1)/b$. Solving $h(2) = 1$ gives the step at which the variance turns
+# infinite.
 #
 # </details>
 

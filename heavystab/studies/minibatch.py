@@ -10,7 +10,7 @@ import pandas as pd
 
 from heavystab._checks import Array
 from heavystab.tails.index import tail_index
-from heavystab.theory.kesten import mean_square, predicted_index
+from heavystab.theory.kesten import predicted_index
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stability import generalization_gap, stability_on
 
@@ -92,8 +92,6 @@ def emerging_tails(
                 "low": hill.low,
                 "high": hill.high,
                 "stable": tail_index(thetas).stable,
-                "mean_square": np.mean(distances[-1] ** 2),
-                "predicted_square": mean_square(eta, batch_size, d),
             }
         )
     return pd.DataFrame(rows), distances

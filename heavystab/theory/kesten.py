@@ -53,9 +53,3 @@ def predicted_index(eta: float, batch_size: int, d: int) -> float:
 def critical_step(batch_size: int, d: int) -> float:
     """Return the least step size at which the stationary variance is infinite."""
     return 2 * batch_size / (d + batch_size + 1)
-
-
-def mean_square(eta: float, batch_size: int, d: int) -> float:
-    """Return the stationary E‖θ - θ*‖², for label noise of variance 1."""
-    margin = 1 - eta / critical_step(batch_size, d)
-    return eta * d / (2 * batch_size * margin) if margin > 0 else math.inf

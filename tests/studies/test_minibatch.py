@@ -3,7 +3,9 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from chapters import functions_of
 
+import heavystab as hs
 from heavystab.studies import minibatch
 from heavystab.theory import kesten
 
@@ -33,19 +35,29 @@ def test_the_predicted_index_solves_its_equation_on_real_batches(eta, b, d):
 def test_the_index_is_two_where_the_variance_is_lost(b, d):
     critical = kesten.critical_step(b, d)
     assert kesten.predicted_index(critical, b, d) == pytest.approx(2, abs=1e-4)
-    assert kesten.mean_square(0.999 * critical, b, d) < kesten.mean_square(1.001 * critical, b, d)
-    assert kesten.mean_square(1.001 * critical, b, d) == np.inf
     assert kesten.predicted_index(10 * critical, b, d) == 0
 
 
-def test_simulated_tails_and_variance_follow_the_theory():
-    table, (light, _) = minibatch.emerging_tails(np.array([0.4, 0.82]), 4, 5, 10_000, seed=0)
-    error = np.std(light**2) / 100
-    assert abs(table["mean_square"][0] - table["predicted_square"][0]) < 5 * error
-    assert table["hill"][1] == pytest.approx(table["predicted"][1], rel=4 / np.sqrt(100))
+def test_simulated_tails_follow_the_theory():
+    table, _ = minibatch.emerging_tails(np.array([0.82]), 4, 5, 10_000, seed=0)
+    assert table["hill"][0] == pytest.approx(table["predicted"][0], rel=4 / np.sqrt(100))
 
 
 def test_at_a_small_step_sgd_has_the_proxys_stability():
     runs = minibatch.against_proxy(np.array([0.1]), 4, 5, n=200, sets=3, chains=500, seed=0)
     assert ((runs["stability"] - runs["proxy_stability"]).abs() < 5 * runs["floor"]).all()
     assert (runs["floor"] < runs["stability"] / 10).all()
+
+
+def test_the_gap_that_each_proxy_adds_is_that_of_the_librarys_law():
+    chapter = functions_of("07")
+    train = minibatch.Regression.draw(20, 3, np.random.default_rng(0))
+    X, y = train.pair
+    gradients = (X @ np.linalg.pinv(X) @ y - y)[:, None] * X
+    in_training = np.sum(X @ chapter.covariance(X, y, 0.2, 4) * X, axis=1).mean()
+    expected = []
+    for noise in (1, np.linalg.cholesky(np.cov(gradients.T))):
+        law = hs.HeavyTailedSGD(2, noise).law(X)
+        on_fresh_rows = law.loss(np.eye(3), p=2).sum()
+        expected.append(in_training * (on_fresh_rows / law.loss(X, p=2).mean() - 1))
+    assert chapter.added_gaps(train, 0.2, 4)[1:] == pytest.approx(expected)
