@@ -12,9 +12,8 @@
 # # 8. Momentum, ridge, averaging and schedules
 #
 # *Which of the usual additions to SGD buy stability under heavy tails?* All four keep the recursion
-# linear, so we can answer with exact laws. These results are ours, not the paper's, and have not
-# been peer-reviewed. The chapter runs in about twelve seconds, and its prose describes the default
-# parameters.
+# linear, so we can answer with exact laws. **These results are ours, not the paper's, and have not
+# been peer-reviewed.** The prose describes the default parameters.
 
 # %%
 from dataclasses import replace
@@ -29,7 +28,7 @@ from heavystab import notebook as nb
 parameters = nb.Parameters(names="alpha samples seed")
 
 # %% tags=["parameters"]
-alpha = 1.5  # the tail index of the first two sections, from 0.05 to 2
+alpha = 1.5  # the tail index of the first section, from 0.05 to 2
 samples = 20_000  # how many chains to simulate
 seed = 0  # the seed of every random draw
 
@@ -50,7 +49,9 @@ alpha, samples, seed = parameters.values(globals())
 # \end{aligned}
 # $$
 #
-# It starts at rest and takes $K$ steps. The output is the mean of the last $w$ iterates.
+# It starts at rest and takes $K$ steps. The output is the mean of the last $w$ iterates. The kick
+# is *inside* the momentum, which repeats it. In torch,
+# [`add_stable_noise`](../book/your_loop.md#adding-noise) keeps it outside, which gives another law.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -132,24 +133,6 @@ nb.table(rows)
 print("Same as the library:", all(np.isclose(row["G"], row["library"], rtol=1e-8) for row in rows))
 
 # %% [markdown]
-# ## How the noise enters the momentum
-#
-# Our kick is part of the move $\theta_{k+1} - \theta_k$, so momentum repeats it, as it would repeat
-# the noise of a gradient. The other choice is to add the kick after the step of an optimiser whose
-# buffer never sees it. That is what [`add_stable_noise`](../book/your_loop.md#adding-noise) does in
-# torch. Such a kick has the effect of shifting the last two iterates by the same amount, so its
-# response is $h_k - \beta h_{k+1}$. The two choices give very different laws. `HeavyTailedSGD`, and
-# the rest of this chapter, have the kick inside.
-
-# %%
-values, vectors = np.linalg.eigh(X.T @ X / len(X))
-inside = responses(values, [0.1] * 50, momentum=0.9, average=1)
-outside = inside - 0.9 * np.vstack([inside[1:], [0, 0]])
-for name, h in {"inside": inside, "outside": outside}.items():
-    exponent = 0.1 * np.sum(np.linalg.norm(h * (u @ vectors), axis=1) ** alpha)
-    print(f"kick {name} the momentum: G = {exponent:.3g}")
-
-# %% [markdown]
 # ## Stability at the same training loss
 #
 # Each addition alters the noise, so a fair comparison holds the training loss fixed. Start with one
@@ -206,22 +189,15 @@ nb.table(
 )
 
 # %% [markdown]
-# So a ridge helps at every $\alpha$, a schedule does nothing, and for $\alpha > 1$ an average
-# hurts.
+# So in this limit a ridge helps at every $\alpha$, a schedule does nothing, and for $\alpha > 1$ an
+# average hurts.
 #
 # ### Momentum
 #
 # We *observe* that momentum brings $s$ close to $1/2$, which is the Gaussian's value, for every
-# tail. We have no proof, but there is a reason to expect it. Once $1 - \beta$ is well below
-# $\sqrt{\eta\lambda}$, the response to a kick that is $j$ steps old swings:
-#
-# $$
-# h = \beta^{j/2}\,\frac{\sin\,(j + 1)\,\omega}{\sin\omega} ,
-# $$
-#
-# where $\omega \approx \sqrt{\eta\lambda}$. A larger $\lambda$ makes it swing faster, but not die
-# sooner. If the sine in the numerator averages out, the scale is in proportion to $1/\omega$, and
-# so $s = 1/2$. Move the slider to see this happen.
+# tail on the slider. We have no proof, and with very strong momentum there are values of $\lambda$
+# at which it fails. Move the slider, and watch the response to a kick start to swing. A larger
+# $\lambda$ then makes it swing faster, but not die sooner.
 
 # %% tags=["hide-input", "nbval-ignore-output"]
 indices = np.array([1.05, 1.2, 1.4, 1.7, 2])
@@ -250,16 +226,6 @@ def update(beta: float) -> str:
 betas = [0, 0.3, 0.5, 0.6, 0.7, 0.75, 0.8, 0.83, 0.86, 0.88, 0.9, 0.92, 0.94, 0.96]
 alt = "As momentum grows, the response to a kick starts to swing, and s falls from 1/α towards 1/2."
 nb.slider(fig, update, "momentum β", betas, 0.92, alt)
-
-# %% [markdown]
-# The sine does not always average out. If $\omega$ is $\pi$ divided by a whole number, the steps
-# visit the same few phases in every swing. With very strong momentum, $s$ changes abruptly near
-# such a $\lambda$.
-
-# %%
-strong = hs.HeavyTailedSGD(1.2, eta=0.01, momentum=0.99)
-for variance in (1, 1.0245):
-    print(f"β = 0.99, λ = {variance}: s = {sensitivity(strong, variance):.2f}")
 
 # %% [markdown]
 # ### With labels and more features
@@ -359,100 +325,15 @@ nb.say(
 # Zhu](https://arxiv.org/abs/2502.00885) report that momentum has a worse generalisation bound than
 # plain SGD, on quadratic losses and under heavy-tailed noise. At the same $\Sigma$, and with the
 # kick inside the momentum, our exact values point the same way. But that comes from the size of the
-# noise, which momentum multiplies. At the same training loss, momentum is harmless for Gaussian
-# noise, and it helps under heavy tails. This refutes no bound, because it answers another question.
-#
-# ## Why averaging helps so little
-#
-# A mean of $w$ independent stable variables has $w^{1/\alpha - 1}$ times the scale of one, and the
-# box above gave the same power for SGD. That is the familiar $1/\sqrt w$ only at $\alpha = 2$.
-# Under heavy tails the largest kick dominates the sum, and a longer window catches a larger one.
-
-# %% tags=["hide-input"]
-windows = np.array([1, 3, 10, 30, 100, 300, 1000, 3000])
-fig, ax = nb.figure()
-for index in (0.7, 1, 1.5, 2):
-    laws = [hs.HeavyTailedSGD(index, eta=0.1, average=w).law([1]) for w in windows]
-    scales = np.array([law.exponent([1]) for law in laws]) ** (1 / index)
-    limit = (0.1 * windows) ** (1 / index - 1)
-    ax.loglog(windows, scales / scales[0], color=nb.colour(index), label=f"α = {index:g}")
-    ax.loglog(windows[2:], limit[2:] / scales[0], "--", color=nb.colour(index), linewidth=0.8)
-    print(
-        f"α = {index:g}: 3,000 iterates multiply the scale by {scales[-1] / scales[0]:.3g}, "
-        f"and the limit says {limit[-1] / scales[0]:.3g}"
-    )
-ax.set(xlabel="iterates in the average, w", ylabel="scale ÷ the last iterate's")
-ax.legend(loc="lower left")
-nb.show(fig, "Averaging shrinks the noise fast at α = 2, not at all at α = 1, and grows it below.")
-
-# %% [markdown]
-# Here $\lambda = 1$ and $\eta = 0.1$, and the dashes are the limit. Little happens until the window
-# passes the memory of ten steps. At $\alpha = 1$ the scale never changes, and below that
-# averaging raises it.
-#
-# ## As d passes n
-#
-# With more features than rows, some directions are orthogonal to every row. The gradient never acts
-# along them, so without a ridge the noise piles up for ever. With one, the stationary SDE has the
-# scale $(\alpha r)^{-1/\alpha}$ there, times that of the noise. The training loss cannot see those
-# directions, but a test row can. We take $n = 20$ and $r = 0.01$, and the median of seven problems.
-# We measure the change at the fresh rows, and also at the blanked row itself.
-
-# %%
-algorithms = {
-    "no noise": hs.HeavyTailedSGD(2, noise=0, ridge=0.01),
-    "α = 2": hs.HeavyTailedSGD(2, noise=0.05, ridge=0.01),
-    "α = 1.5": hs.HeavyTailedSGD(1.5, noise=0.05, ridge=0.01),
-}
-widths = [5, 10, 15, 20, 27, 40, 80]
-rng = np.random.default_rng(seed)
-rows = []
-for d in np.repeat(widths, 7):
-    train, neighbour, test = problem(20, d, rng)
-    X_train, y_train = train
-    X_test, y_test = test
-    points = np.vstack([X_train[0], X_test])  # the blanked row comes first
-    labels = np.append(y_train[0], y_test)
-    for name, sgd in algorithms.items():
-        before = sgd.law(*train).loss(points, labels)
-        after = sgd.law(*neighbour).loss(points, labels)
-        change = np.abs(after - before)
-        rows.append([name, d, before[1:].mean(), change[1:].max(), change[0]])
-columns = ["noise", "d", "test loss", "change at fresh rows", "change at the blanked row"]
-by_width = pd.DataFrame(rows, columns=columns).groupby(["noise", "d"]).median()
-
-# %% tags=["hide-input"]
-fig, axes = nb.figure(3, height=2.9, sharey=True)
-for ax, column in zip(axes, by_width, strict=True):
-    for name, sgd in algorithms.items():
-        style = {"color": nb.colour(sgd.alpha)} if sgd.noise else {"color": "C1", "linestyle": ":"}
-        ax.loglog(by_width.loc[name, column], label=name, **style)
-    ax.axvline(20, color="grey", linewidth=0.6, label="d = n")
-    ax.set(xlabel="features, d", title=column, xticks=[5, 20, 80], xticklabels=[5, 20, 80])
-    ax.minorticks_off()
-axes[0].set(ylabel="loss, or change in loss")
-axes[0].legend(loc="lower right")
-nb.show(fig, "Past d = n, noise keeps the test loss rising, and the change at the blanked row too.")
-loss, fresh, own = by_width.loc["α = 1.5", 80]
-gaussian_loss = by_width.loc["α = 2", 80]["test loss"]
-nb.say(
-    f"At d = 80 and α = 1.5 the three values are {loss:.3g}, {fresh:.2g} and {own:.3g}. "
-    f"At α = 2 the test loss is {gaussian_loss:.3g}."
-)
-
-# %% [markdown]
-# Without noise, the change peaks near $d = n$ and the test loss levels off. With noise the test
-# loss keeps rising, and a heavy tail does more harm, since $r^{-1/\alpha}$ is larger. The changes
-# at fresh rows do not show this harm, because they fall again past $d = n$. But blanking a row
-# leaves one more direction that no training row constrains, and that row's own loss jumps to about
-# the test loss. Uniform stability takes the worst test point, so it is at least that large.
+# noise, which momentum multiplies. At the same training loss, momentum was harmless here for
+# Gaussian noise, and helped under heavy tails. This refutes no bound, because it answers another
+# question.
 #
 # ## What to remember
 #
 # - Any mix of the four has an exact stable law, from one backward recursion.
-# - At the same training loss, a ridge and momentum bought stability under heavy tails. An
-#   average cost some, and a schedule changed only the clock.
-# - Past $d = n$, only the ridge holds the noise in the directions that the rows do not see.
+# - At the same training loss, a ridge and momentum bought stability in our problems with heavy
+#   tails. An average cost some, and a schedule changed only the clock.
 #
 # **What we have not shown** is a general ranking. The sensitivities are for one feature and zero
 # labels, and the figure is for one family of problems and one neighbour each. Our kicks also shrink

@@ -13,8 +13,7 @@
 #
 # *What happens where the paper's assumptions end?* Its bounds need a short step and $\alpha > 1$.
 # We drop each assumption in turn. We also compute the uniform stability of Definition 1 exactly,
-# and show how to certify that a search has found the worst test point. The chapter runs in about
-# ten seconds, and its prose describes the default $\alpha$.
+# for zero labels. The prose describes the default $\alpha$.
 #
 # **These results are ours, not the paper's, and have not been peer-reviewed.** Each is proved
 # here, and tested on random data sets.
@@ -351,124 +350,16 @@ nb.slider(fig, update, "tail index α", indices, 0.5, alt)
 # ill-conditioned data $1 - m/L$ is close to 1, so the rate $1/n$ can be lost almost as soon as
 # $\alpha$ falls below 1.
 #
-# ## Any linear algorithm
-#
-# With momentum, averaging or a schedule, kick $j$ reaches the output multiplied by some matrix
-# $D_j$, and $G(x) = \sum_j \eta_j\|\Sigma^\top D_jx\|^\alpha$. One bound covers all of these, and
-# any $\Sigma$.
-#
-# <div class="alert alert-success" style="color: #222">
-#
-# **A bound that always applies (proved)**
-#
-# Let $S^\alpha = \sum_j \eta_j s_j^\alpha$, where $s_j$ is the greater of $\|D_j\|$ and
-# $\|\hat D_j\|$. Let $\Delta^\alpha = \sum_j \eta_j \|\hat D_j - D_j\|^\alpha$. In units of
-# $C R^p\|\Sigma\|^p$, the stability is at most $S^p$. It is also at most $p\,S^{p-1}\Delta$ if
-# $p \ge 1$, and $\Delta^p$ if $p < 1$.
-#
-# **Proof.** Take $\|x\| = \|\Sigma\| = 1$. The scales $G^{1/\alpha}$ and $\hat G^{1/\alpha}$ lie
-# between 0 and $S$. For $\alpha \ge 1$ they differ by at most $\Delta$, by Minkowski's inequality.
-# Raise them to the power $p$. For $\alpha < 1$ the powers $\alpha$ and $q$ are both subadditive, so
-# $|G - \hat G| \le \Delta^\alpha$ and $|G^q - \hat G^q| \le \Delta^p$. ∎
-#
-# </div>
-#
-# `hs.stability_bound` returns the least of all the bounds that apply. It adapts the one for
-# $\alpha \le 1$ to finite steps and finite times, by integrating or summing over the ages that the
-# algorithm has. With a matrix $\Sigma$ it bounds each norm by $\Sigma$'s extreme singular values,
-# as in [Appendix G](appendix_g_preconditioning.ipynb#Theorem-18(ii)). `hs.cf_bound` uses the same
-# estimates, since $|\psi - \hat\psi|$ is at most $|G - \hat G|$ times the greater of $\psi$ and
-# $\hat\psi$.
-#
-# ## A certificate
-#
-# `hs.stability` climbs from many starting points, and could miss the highest peak. No grid can rule
-# that out, but convexity can.
-#
-# <div class="alert alert-success" style="color: #222">
-#
-# **A ceiling for a cone of test points (proved)**
-#
-# Let $p \ge 1$, and write $f$ and $\hat f$ for the two losses. Take a cone
-# around a unit vector $c$, with edges $c + w_i$, where each $w_i$ is orthogonal to $c$. For any
-# $h > 0$, at every unit vector in the cone, $\hat f - f$ is either negative, or at most the
-# greatest over $i$ of
-#
-# $$
-# \begin{aligned}
-# &\hat f(c + w_i) - f(c) \\
-# &\quad- \big[f(c) - f(c - hw_i)\big]/h .
-# \end{aligned}
-# $$
-#
-# **Proof.** Every direction in the cone has a point $c + w$, where $w$ is a weighted mean of the
-# $w_i$. Each loss is a power $p \ge 1$ of a seminorm, so it is convex. A convex function lies above
-# the extension of a secant, so $f(c + w) \ge f(c) + [f(c) - f(c - hw)]/h$. The expression above,
-# with $w$ for $w_i$, therefore bounds $\hat f - f$ at $c + w$. That expression is convex in $w$, so
-# it is greatest at an edge. Finally, $c + w$ has a length of at least 1, and shrinking it to length
-# 1 only brings $\hat f - f$ closer to 0. ∎
-#
-# </div>
-#
-# We cut the half circle into equal cones for our six points, and take both orders of the two sets.
-
-
-# %%
-def ceilings(law: hs.Law, law_hat: hs.Law, cones: int, h: float = 0.125) -> np.ndarray:
-    """For each cone, the most that the loss can rise from the first law to the second."""
-    angles = np.pi * (np.arange(cones) + 0.5) / cones
-    c = np.column_stack([np.cos(angles), np.sin(angles)])
-    spoke = np.tan(np.pi / (2 * cones)) * c[:, ::-1] * [-1, 1]
-    at_edges = []
-    for w in (spoke, -spoke):
-        secant = (law.loss(c) - law.loss(c - h * w)) / h
-        at_edges.append(law_hat.loss(c + w) - law.loss(c) - secant)
-    return np.maximum(0, np.max(at_edges, axis=0))
-
-
-law = sde.law(X)
-law_hat = sde.law(X_hat)
-covers = {}
-for cones in (6, 24, 1000):
-    covers[cones] = np.maximum(ceilings(law, law_hat, cones), ceilings(law_hat, law, cones))
-    print(f"{cones:,} cones: at most {covers[cones].max():.6f}")
-low, high = hs.stability_interval(sde, X, X_hat)
-print(f"hs.stability_interval: {low:.6f}, to within {10 ** np.ceil(np.log10(high - low)):g}")
-
-# %% tags=["hide-input"]
-fig, ax = nb.figure()
-angles = np.linspace(0, np.pi, 361)
-circle = np.column_stack([np.cos(angles), np.sin(angles)])
-change = np.abs(law_hat.loss(circle) - law.loss(circle))
-ax.plot(np.degrees(angles), change, color="black", label="the change")
-for cones, color in ((6, "C1"), (24, "C2")):
-    edges = np.linspace(0, 180, cones + 1)
-    label = f"ceilings of {cones} cones"
-    ax.stairs(covers[cones], edges, baseline=None, color=color, linewidth=1.4, label=label)
-ax.set(xlabel="angle of the test point, in degrees", ylabel="size of the change in loss")
-fig.legend(loc="outside lower center", ncols=3)
-nb.show(fig, "Two staircases lie above the change in loss. The one with more cones hugs it.")
-
-# %% [markdown]
-# The library splits only those cones whose ceiling exceeds the greatest change found so far. It
-# then widens the interval, to allow for rounding and for the quadrature's estimated error.
-#
-# With many rows the two losses are nearly equal, and the secant's error would swamp their
-# difference. So the library compares $D_j$ with an exaggerated neighbour,
-# $D_j + K(\hat D_j - D_j)$, for some $K \ge 1$. The loss is convex in $K$. The true rise in loss,
-# at $K = 1$, is therefore at most $1/K$ of the exaggerated rise.
-#
-# Beyond three dimensions we would need too many cones. There, and for $p < 1$, the upper end of the
-# interval is `hs.stability_bound`. One dimension needs no search at all.
-#
 # ## What to remember
 #
 # - Stability depends on the step through $\rho$, the factor of the slowest direction.
-# - At any time, the uniform stability is that of a one-dimensional problem.
+# - With zero labels and $p \ge 1$, the uniform stability at any time is that of a one-dimensional
+#   problem.
 # - The rate $1/n$ survives below $\alpha = 1$, but in general only down to $\alpha = 1 - m/L$.
 #
 # **What we have not shown** is the uniform stability for $\alpha < 1$, with momentum, or for
-# $p < 1$ at a finite time. The interval is computed in floating point, so it is no formal proof.
+# $p < 1$ at a finite time. For those, `hs.stability_bound` gives only a bound. [The last
+# chapter](11_when_heavy_tails_help.ipynb#The-uniform-stability-with-labels) adds labels.
 
 # %% [markdown]
 # ## Exercises
@@ -504,19 +395,7 @@ nb.check(rows, 4020, hint="Set the formula for the uniform stability to 0.01, an
 # </details>
 
 # %% [markdown]
-# **3. Find the faulty step** (medium). "The losses $f$ and $\hat f$ are convex. So on a cone,
-# $\hat f - f$ is greatest at an edge, and we need no secant."
-#
-# <details><summary>Solution</summary>
-#
-# A difference of convex functions need not be convex. In the last figure the first peak lies inside
-# the cone from 0° to 30°, above the values at both of its edges. Only a *linear* or concave
-# function may be subtracted.
-#
-# </details>
-
-# %% [markdown]
-# **4. Derive** (hard). Step 3 of the first proof needs $p \ge 1$. Show that the stationary bound
+# **3. Derive** (hard). Step 3 of the first proof needs $p \ge 1$. Show that the stationary bound
 # holds for $p < 1$ too, if $\alpha \ge 1$. Start from $G(y) = \eta\|y\|^\alpha + G(My)$, and show
 # that $G/\hat G \le V(\rho)/V(\rho')$, where now $V(z) = \eta/(1 - z^\alpha)$.
 #

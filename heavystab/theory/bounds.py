@@ -96,7 +96,7 @@ class Constants:
 
     @property
     def relative_change(self) -> float:
-        """The ε of Appendices E and F, for which |G - Ĝ| ≤ ε·min(G, Ĝ) if Σ = I and α ≥ 1."""
+        """An ε with |G - Ĝ| ≤ ε·min(G, Ĝ) if Σ = I and α ≥ 1: the tangent to `_ratio_bound`."""
         sgd = self.sgd
         alpha = sgd.alpha
         if sgd.eta is None:
@@ -186,8 +186,8 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
 
     This is the corrected form of Lemmas 12, 13, 15 and 17, Remark 14 and Corollary 16, whichever
     fits ``sgd``. For the stationary SDE with Σ = I and α ≥ 1 it is
-    :math:`\delta U e^{-U/(\alpha L)}/(\alpha m^2)`, where :math:`U = \|u\|^\alpha`. Chapter 9
-    extends it to every algorithm that has a law.
+    :math:`\delta U e^{-U/(\alpha L)}/(\alpha m^2)`, where :math:`U = \|u\|^\alpha`. The same
+    argument extends it to every algorithm that has a law.
 
     Parameters
     ----------
@@ -226,10 +226,11 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
 def stability_bound(
     sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, p: float = 1.0, radius: float = 1.0
 ) -> float:
-    r"""Return the least of the bounds on :func:`stability` that the book proves.
+    r"""Return the least of the bounds on :func:`stability` that we have proved.
 
-    They are the corrected forms of Theorems 4, 5, 6 and 18 and of Remark 14, and those of
-    chapter 9. At least one applies to every algorithm that has a law and a finite loss.
+    They are the corrected forms of Theorems 4, 5, 6 and 18 and of Remark 14, those of chapter 9,
+    and one from Minkowski's inequality, which applies to every algorithm that has a law and a
+    finite loss.
 
     For plain SGD with Σ = I and p ≥ 1, some pairs attain the bound at every horizon. For the SDE
     at time t it is :math:`C R^p [V(m)^q - V(m + \delta)^q]`, where q = p/α and
@@ -295,7 +296,13 @@ def sharp_share(sgd: HeavyTailedSGD, slowest: float, delta: float, p: float) -> 
 
 
 def _minkowski(constants: Constants, p: float) -> float:
-    """Return the share by Minkowski's inequality, which holds for any α and any Σ."""
+    """Return the share by Minkowski's inequality, which holds for any α and any Σ.
+
+    Kick j reaches the output through a matrix Dⱼ, so G(x) = Σⱼ ηⱼ‖ΣᵀDⱼx‖^α. Take ‖x‖ = ‖Σ‖ = 1,
+    let S bound both scales G^(1/α), and put Δ^α = Σⱼ ηⱼ‖D̂ⱼ - Dⱼ‖^α. For α ≥ 1 the scales differ
+    by at most Δ. So their powers p differ by at most pS^(p-1)Δ if p ≥ 1, and by Δ^p if p < 1.
+    For α < 1 the powers α and p/α are both subadditive, which gives Δ^p again.
+    """
     alpha = constants.sgd.alpha
     drift = constants.drift_sum(alpha)[0] / (constants.most or 1)
     return float(max(p, 1) * drift ** (min(p, 1) / alpha))

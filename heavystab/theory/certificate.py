@@ -1,4 +1,20 @@
-"""A proved interval for the stability. Chapter 9 has the argument."""
+"""A proved interval for the stability.
+
+The search in `stability` could miss the highest peak. No grid can rule that out, but convexity can.
+For p ≥ 1 the two losses f and f̂ are powers of seminorms, so they are convex. Take a cone around a
+unit vector c, with edges c + wᵢ, where each wᵢ is orthogonal to c. A convex function lies above the
+extension of a secant, so for any h > 0 the rise f̂ - f at c + w is at most
+
+    f̂(c + w) - f(c) - [f(c) - f(c - hw)] / h.
+
+This is convex in w, so it is greatest at an edge. Shrinking c + w to length 1 only brings the rise
+closer to 0. That gives each cone a ceiling, and we split the cones whose ceiling exceeds the
+greatest change found so far. Beyond three dimensions there would be too many cones.
+
+With many rows, the secant's error would swamp the difference of the losses. So we compare the
+response D with a stretched neighbour, D + K(D̂ - D), for some K ≥ 1. The loss is convex in K, so the
+true rise is at most 1/K of the stretched one.
+"""
 
 import math
 import warnings

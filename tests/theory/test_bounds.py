@@ -179,7 +179,7 @@ def test_an_infinite_loss_is_refused(alpha, p):
         hs.stability_bound(hs.HeavyTailedSGD(alpha), *examples.DOUBLED, p)
 
 
-def test_the_bound_is_below_that_of_appendix_f():
+def test_the_bound_is_below_that_of_the_comparison_lemma_for_finite_steps():
     a, p, eta, k = 1.6, 1.2, 0.8 / L, 9
     q, r = p / a, 1 - eta * m
     before, V = eta * np.cumsum(r ** (a * np.arange(k)))[-2:]
