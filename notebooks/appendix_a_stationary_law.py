@@ -75,59 +75,15 @@ alpha, samples, seed = parameters.values(globals())
 # is exponentially large in its age. If the logarithm of the size has a finite mean, only finitely
 # many jumps are that large.
 #
-# The stable noise $Z_t = \Sigma L_t$ has $g(u) = \|\Sigma^\top u\|^\alpha$. We write $G(u)$ for the
-# lemma's integral, and check it against a sum over the kicks of a recursion with steps of size
-# $\eta$.
-
-
-# %%
-def G(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float) -> float:
-    """Lemma 7's integral, which is −log ψ(u)."""
-
-    def kick(s: float) -> float:
-        return linalg.norm(Sigma.T @ linalg.expm(-s * A.T) @ u) ** alpha
-
-    return integrate.quad(kick, 0, np.inf)[0]
-
-
-def G_by_steps(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float, eta: float) -> float:
-    """The same for θ ← (I − ηA)θ + η^(1/α) Σ S, run for a time of 25."""
-    step = np.eye(len(u)) - eta * A
-    rows = [u]
-    for _ in range(round(25 / eta)):
-        rows.append(rows[-1] @ step)  # the kick of j steps ago enters u·θ through (I − ηA)^j u
-    return eta * np.sum(linalg.norm(rows @ Sigma, axis=1) ** alpha)
-
-
-# %% [markdown]
-# We take an $A$ that is not symmetric, so that the transpose matters. The sum has an error
-# proportional to $\eta$. We cancel that error by Richardson extrapolation: twice the sum at
-# $\eta/2$, minus the sum at $\eta$.
-
-# %%
-shear = np.array([[1.0, 1.0], [0.0, 1.0]])
-u = np.array([0.7, -0.4])
-Sigma = np.array([[1.0, 0.6], [-0.2, 0.5]])
-for index in (0.8, 1.5, 2.0):
-    coarse = G_by_steps(u, shear, Sigma, index, eta=0.01)
-    fine = G_by_steps(u, shear, Sigma, index, eta=0.005)
-    print(f"α = {index}: Lemma 7 {G(u, shear, Sigma, index):.4f}, by steps {2 * fine - coarse:.4f}")
-
-covariance = linalg.solve_continuous_lyapunov(shear, 2 * Sigma @ Sigma.T)
-print(f"α = 2.0: from the Gaussian's covariance {u @ covariance @ u / 2:.4f}")
-
-# %% [markdown]
-# The integral and the sum agree. The last line is a third check, for $\alpha = 2$. There the law is
-# Gaussian, and its covariance $V$ solves Lyapunov's equation $AV + VA^\top = 2\Sigma\Sigma^\top$.
-# This tests the law's *Gaussian part*, which is the term of its exponent that is quadratic in $u$.
 # We have not checked the paper's equations 27 and 29, for the law's drift and jumps, which nothing
 # later uses.
 #
 # ## Lemma 3
 #
-# Lemma 3 is the special case that the paper needs. The sizes of the jumps of $\Sigma L_t$ have a
-# power-law tail, so their logarithm has a finite mean, and Lemma 7 applies. And $A = X^\top X/n$ is
-# symmetric, so $A^\top = A$.
+# Lemma 3 is the special case that the paper needs. The stable noise $Z_t = \Sigma L_t$ has
+# $g(u) = \|\Sigma^\top u\|^\alpha$. The sizes of its jumps have a power-law tail, so their
+# logarithm has a finite mean, and Lemma 7 applies. And $A = X^\top X/n$ is symmetric, so
+# $A^\top = A$.
 #
 # <div class="alert alert-info" style="color: #222">
 #
@@ -144,7 +100,19 @@ print(f"α = 2.0: from the Gaussian's covariance {u @ covariance @ u / 2:.4f}")
 #
 # We compare this integral with the library's, for an $A$ and a $\Sigma$ that do not commute.
 
+
 # %%
+def G(u: np.ndarray, A: np.ndarray, Sigma: np.ndarray, alpha: float) -> float:
+    """Lemma 3's integral, which is −log ψ(u)."""
+
+    def kick(s: float) -> float:
+        return linalg.norm(Sigma.T @ linalg.expm(-s * A) @ u) ** alpha
+
+    return integrate.quad(kick, 0, np.inf)[0]
+
+
+u = np.array([0.7, -0.4])
+Sigma = np.array([[1.0, 0.6], [-0.2, 0.5]])
 X = np.array([[1.8, 0.3], [-0.4, 1.0], [1.2, 1.1]])
 A = X.T @ X / len(X)
 sgd = hs.HeavyTailedSGD(alpha, Sigma)
@@ -177,7 +145,7 @@ print(estimate.summary())
 #
 # <div class="alert alert-info" style="color: #222">
 #
-# **Remark 8 (proved)**
+# **Remark 8, with its missing hypothesis (proved)**
 #
 # (i) For $\alpha < 2$, the stationary law has no Gaussian part.
 #
@@ -186,50 +154,10 @@ print(estimate.summary())
 #
 # </div>
 #
-# **Proof.** (i) A Gaussian part would make $G(ru)$ grow like $r^2$ as the number $r$ grows. But
-# Lemma 3 gives $G(ru) = r^\alpha G(u)$, which grows more slowly if $\alpha < 2$. The paper omits
-# this condition. (ii) If $A = I$, then $e^{-sA}u = e^{-s}u$, and
-# $\int_0^\infty e^{-\alpha s} ds = 1/\alpha$. ∎
-#
-# The table's two middle columns check (ii). Its last column checks (i): the Gaussian part's
-# variance along $u$ is the limit of $2G(ru)/r^2$ as $r$ grows, and this limit is zero except at
-# $\alpha = 2$.
-
-# %%
-nb.table(
-    {
-        "α": a,
-        "G(u) at A = I": G(u, np.eye(2), Sigma, a),
-        "the formula of (ii)": linalg.norm(Sigma.T @ u) ** a / a,
-        "2G(ru)/r² at r = 10⁸": 2 * G(1e8 * u, np.eye(2), Sigma, a) / 1e16,
-    }
-    for a in (0.8, 1.5, 2.0)
-)
-
-# %% [markdown]
-# Why has $G$ no closed form for a general $A$? For a Gaussian, $G$ is a quadratic form, and its
-# level sets are ellipses. For $\alpha < 2$, each age $s$ contributes a different norm of $u$,
-# raised to the power $\alpha$, and such terms do not add up to one term of the same kind. We draw a
-# level set of $G$ for $A = \mathrm{diag}(1, 30)$ and $\Sigma = I$, scaled so that it crosses both
-# axes at 1.
-
-# %% tags=["hide-input"]
-angles = np.linspace(0, 2 * np.pi, 400)
-circle = np.column_stack([np.cos(angles), np.sin(angles)])
-fig, ax = nb.figure(height=3.8)
-for index in (2.0, 1.5, 1.1):
-    law = hs.HeavyTailedSGD(index).law(np.diag(np.sqrt([2.0, 60.0])))
-    level = index * law.exponent(circle * [1, 30 ** (1 / index)])
-    u_1, u_2 = circle.T / level ** (1 / index)
-    ax.plot(u_1, u_2, color=nb.colour(index), label=f"α = {index}")
-    print(f"α = {index}: least radius {np.min(level ** (-1 / index)):.3f}")
-ax.set(aspect="equal", xlabel="$u_1$", ylabel="$u_2$, rescaled")
-ax.legend(loc="center")
-nb.show(fig, "The Gaussian level set is a circle; for smaller α it flattens towards a diamond.")
-
-# %% [markdown]
-# Only the Gaussian gives a circle. So for this $A$ and $\alpha < 2$, no linear map makes the
-# stationary law rotationally symmetric, and no covariance matrix can describe it.
+# **Proof.** (i) A *Gaussian part* is a term of $G$ that is quadratic in $u$. It would make $G(ru)$
+# grow like $r^2$ as the number $r$ grows. But Lemma 3 gives $G(ru) = r^\alpha G(u)$, which grows
+# more slowly if $\alpha < 2$. The paper omits this condition. (ii) If $A = I$, then
+# $e^{-sA}u = e^{-s}u$, and $\int_0^\infty e^{-\alpha s} ds = 1/\alpha$. ∎
 #
 # ## What to remember
 #

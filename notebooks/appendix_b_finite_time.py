@@ -52,18 +52,10 @@ alpha, samples, seed = parameters.values(globals())
 #
 # </div>
 #
-# **Proof.** Multiply the SDE by $e^{tA}$, and integrate:
-#
-# $$
-# \theta_t = e^{-tA}\theta_0 + \int_0^t e^{-(t-r)A}\,\Sigma\,dL_r .
-# $$
-#
-# The first term is the centre $c$, which is not random, and gives the factor $e^{iu^\top c}$. For
-# the second term, cut $[0, t]$ into short pieces of length $h$. The piece at time $r$ has the age
-# $s = t - r$. It adds $v^\top \Delta L$ to $u^\top\theta_t$, where $\Delta L$ is the increment of
-# $L$ over the piece and $v = \Sigma^\top e^{-sA^\top}u$. So it contributes the factor
-# $\exp(-h\|v\|^\alpha)$ to the cf. The pieces are independent, so these factors multiply. Their
-# exponents add up to a Riemann sum, which tends to $G_t(u)$ as $h \to 0$. ∎
+# **Proof.** Repeat [the argument for Lemma 7](appendix_a_stationary_law.ipynb#Lemma-7), and stop
+# before $t$ tends to infinity. The decayed start is the centre $c$, which is not random, and gives
+# the factor $e^{iu^\top c}$. The kicks have ages from 0 to $t$, and their exponents add up to
+# $G_t(u)$. ∎
 #
 # $A$ need not be invertible. So the lemma also covers data with fewer points than features
 # ($n < d$), which have no stationary law. From here on $\Sigma = I$.
@@ -108,7 +100,7 @@ nb.show(fig, "At three times, the simulated characteristic function follows the 
 #
 # ### The missing transpose
 #
-# The proof produced $e^{-sA^\top}$, and we dropped the transpose because $A$ is symmetric. The
+# Lemma 7 has $e^{-sA^\top}$, and we dropped the transpose because $A$ is symmetric. The
 # printed lemma drops the transpose without assuming symmetry, and is false in that generality. As a
 # counterexample we simulate a matrix that is not symmetric, with $\theta_0 = 0$, $\alpha = 1.5$ and
 # $t = 1$.
@@ -139,45 +131,13 @@ print(f"with the transpose  {cf(e1, shear.T, 1.5, 1, np.zeros(2)).real:.3f}")
 # The simulation matches the formula with the transpose, and not the printed one. Since $X^\top X/n$
 # is symmetric, nothing in the paper depends on this.
 #
-# ## Convergence in time
-#
-# How long does $G_t$ take to approach the stationary exponent $G = G_\infty$? The difference
-# $G(u) - G_t(u)$ is the integral from $t$ to infinity, and shifting $s$ by $t$ turns it into
-# $G(e^{-tA}u)$. Let $m > 0$ be the least eigenvalue of $A$. Then $\|e^{-sA}u\| \le e^{-ms}\|u\|$,
-# and integrating the power $\alpha$ of this bound from $t$ to infinity gives
-#
-# $$
-# 0 \le G(u) - G_t(u) \le \frac{\|u\|^\alpha}{\alpha m}\,e^{-\alpha m t} .
-# $$
-#
-# We plot the difference at $u = (0, 1)$. Each exact curve lies just under its dashed bound, and
-# falls at the rate $\alpha m$.
-
-# %% tags=["hide-input"]
-m = np.linalg.eigvalsh(A)[0]
-u = [0.0, 1.0]
-times = np.linspace(0.01, 12, 60)
-fig, ax = nb.figure()
-for index in (1.1, 1.5, 2.0):
-    G_t = np.array([hs.HeavyTailedSGD(index, horizon=t).law(X).exponent(u) for t in times])
-    missing = hs.HeavyTailedSGD(index).law(X).exponent(u) - G_t
-    ax.semilogy(times, missing, color=nb.colour(index), label=f"α = {index}")
-    ax.semilogy(times, np.exp(-index * m * times) / (index * m), "--", color=nb.colour(index))
-    rate = np.log(missing[-2] / missing[-1]) / (times[-1] - times[-2])
-    print(f"α = {index}: measured rate {rate:.3f}, predicted {index * m:.3f}")
-ax.set(xlabel="t", ylabel="$G(u) - G_t(u)$")
-ax.legend()
-nb.show(fig, "The distance to the stationary law falls exponentially, faster for larger α.")
-
-# %% [markdown]
 # ## What to remember
 #
 # - Stopping at time $t$ cuts the integral for $G$ at $t$. The starting point only shifts the law.
-# - The law's spread settles in a time of about $1/(\alpha m)$, and its centre in about $1/m$.
-# - A run that stops before then has a [short memory](02_fourier_stability.ipynb#A-short-memory).
+# - A run that stops early has a [short memory](11_when_heavy_tails_help.ipynb#A-short-memory).
 #   [Remark 14](appendix_e_many_dimensions.ipynb#Remark-14) bounds its stability.
 #
-# **What we have not shown** is convergence in any sense stronger than that of the cf at each point.
+# **What we have not shown** is the law of a whole path. Stability needs only the law at one time.
 
 # %% [markdown]
 # ## Exercises
@@ -193,12 +153,14 @@ nb.show(fig, "The distance to the stationary law falls exponentially, faster for
 
 # %% [markdown]
 # **2. Compute** (medium). For our $X$ and $\alpha = 1.5$, when does $G_t(e_1)$ reach 99% of its
-# limit? From which time on does the bound above guarantee that?
+# limit? Let $m$ be the least eigenvalue of $A$. From which time on does
+# $\|e^{-sA}e_1\| \le e^{-ms}$ guarantee that?
 #
 # <details><summary>Solution</summary>
 #
-# The bound gives a later time than the true one. It treats all of $e_1$ as if it lay along the
-# eigenvector of $m$, which is the direction that settles most slowly.
+# The missing part of the integral is at most $e^{-\alpha mt}/(\alpha m)$. That gives a later time
+# than the true one, because it treats all of $e_1$ as if it lay along the direction that settles
+# most slowly.
 #
 # </details>
 
@@ -210,7 +172,7 @@ def exponent(t: float) -> float:
 
 
 missing = 0.01 * exponent(np.inf)
-rate = 1.5 * m
+rate = 1.5 * np.linalg.eigvalsh(A)[0]
 true_wait = optimize.brentq(lambda t: exponent(np.inf) - exponent(t) - missing, 0.1, 50)
 guaranteed_wait = -np.log(rate * missing) / rate
 waits = [true_wait, guaranteed_wait]

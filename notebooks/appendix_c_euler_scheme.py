@@ -64,9 +64,6 @@ alpha, samples, seed = parameters.values(globals())
 # $$
 #
 # Apply this recursion $k$ times, and finish with $\psi_0(u) = e^{iu^\top\theta_0}$. ∎
-#
-# Labels that are not zero only move the law's centre, to the iterate of gradient descent without
-# noise. [Momentum and averaging](08_algorithms.ipynb) replace the factor $M^j$ by another matrix.
 
 
 # %%
@@ -109,16 +106,13 @@ ax.legend()
 nb.show(fig, "After 1, 3 and 20 steps, the simulated points lie on the exact curves.")
 
 # %% [markdown]
-# The curves oscillate while the law's centre $M^k\theta_0$ is far from zero. As $k$ grows, the
-# oscillation dies out and the curves settle.
-#
 # ## Corollary 11
 #
-# <div class="alert alert-success" style="color: #222">
+# <div class="alert alert-info" style="color: #222">
 #
-# **Corollary 11, extended (proved)**
+# **Corollary 11 (proved)**
 #
-# If every eigenvalue $\lambda$ of $A$ has $0 < \eta\lambda < 2$, the scheme has a stationary law,
+# If every eigenvalue $\lambda$ of $A$ has $0 < \eta\lambda < 1$, the scheme has a stationary law,
 # with
 #
 # $$
@@ -128,12 +122,12 @@ nb.show(fig, "After 1, 3 and 20 steps, the simulated points lie on the exact cur
 # </div>
 #
 # **Proof.** The eigenvalues of the symmetric matrix $M$ are $1 - \eta\lambda$, so the condition
-# says that $\|M\| < 1$. Let $k$ tend to infinity in Lemma 10. Then $M^k\theta_0$ tends to zero, and
+# gives $\|M\| < 1$. Let $k$ tend to infinity in Lemma 10. Then $M^k\theta_0$ tends to zero, and
 # the sum converges because its terms shrink geometrically. ∎
 #
-# The paper assumes $\eta\lambda < 1$. For $\eta\lambda$ between 1 and 2, every gradient step
-# overshoots the minimum, but still ends closer to it. If $u$ is a unit eigenvector, the sum is a
-# geometric series, equal to $\eta/(1 - |1 - \eta\lambda|^\alpha)$. We check this closed form for
+# We add that the same proof works up to $\eta\lambda < 2$. Beyond 1, every gradient step overshoots
+# the minimum, but still ends closer to it. If $u$ is a unit eigenvector, the sum is a geometric
+# series, equal to $\eta/(1 - |1 - \eta\lambda|^\alpha)$. We check this closed form for
 # $\lambda = L$, with $\eta L$ below and above the paper's limit of 1.
 
 
@@ -189,43 +183,9 @@ def step_slider(alpha: float) -> None:
 step_slider(max(alpha, 0.8))
 
 # %% [markdown]
-# ## The order of convergence
-#
-# $G_k$ differs from the SDE's integral in two ways: it is a Riemann sum, and it has $M^j$ in place
-# of $e^{-j\eta A}$. Each causes an error proportional to $\eta$. Along a unit eigenvector, the
-# SDE's stationary exponent is $1/(\alpha\lambda)$. Expanding the closed form above in powers of
-# $\eta$ gives
-#
-# $$
-# \frac{G_{\text{Euler}}}{G_{\text{SDE}}} = 1 + \frac{\alpha - 1}{2}\,\eta\lambda + O(\eta^2).
-# $$
-#
-# So along an eigenvector the two errors cancel at $\alpha = 1$. We measure the total error along
-# the second axis, which is not an eigenvector.
-
-# %% tags=["hide-input"]
-etas = 2.0 ** -np.arange(2, 13)
-fig, ax = nb.figure()
-for label, t in (("t = 1", 1), ("stationary", np.inf)):
-    limit = hs.HeavyTailedSGD(alpha, horizon=t).law(X).exponent(e2)
-    schemes = [hs.HeavyTailedSGD(alpha, eta=eta, horizon=t / eta) for eta in etas]
-    sums = [scheme.law(X).exponent(e2) for scheme in schemes]
-    errors = np.abs(np.array(sums) / limit - 1)
-    ax.loglog(etas, errors, label=label)
-    print(f"{label}: order {np.log2(errors[-2] / errors[-1]):.2f}")
-ax.loglog(etas, etas, ":", color="grey", label="slope 1")
-ax.set(xlabel="η", ylabel="relative error in G")
-ax.legend()
-nb.show(fig, "The error of the Euler scheme falls in proportion to the step size.")
-
-# %% [markdown]
-# Halving the step halves the error. The same holds for the step bias of our simulations of the SDE,
-# which run this scheme.
-#
 # ## What to remember
 #
-# - The Euler scheme has the SDE's law with a sum in place of the integral, and approaches it at
-#   first order in $\eta$.
+# - The Euler scheme has the SDE's law with a sum in place of the integral.
 # - It has a stationary law exactly when $0 < \eta\lambda < 2$ for all eigenvalues. Its [stability
 #   has a bound](09_past_the_bounds.ipynb#Any-step,-any-time) on all of that range.
 #

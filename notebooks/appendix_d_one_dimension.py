@@ -16,8 +16,7 @@
 # holds and is sharp. The lemma lacks a hypothesis, and the theorem's Gaussian case needs another
 # constant.
 #
-# The prose describes the default parameters. Each exact counterexample fixes its own $\alpha$, so
-# the parameters do not change it.
+# The prose describes the default parameters.
 #
 # Throughout, the labels are zero and $\Sigma = 1$. With one feature, the matrix $A$ is the number
 # $\lambda = \|X\|^2/n$, which we call the *variance* of the data. A neighbouring data set $\hat X$
@@ -40,7 +39,6 @@ from scipy.special import digamma
 import heavystab as hs
 from heavystab import notebook as nb
 from heavystab.notebook.plots import PRINTED
-from heavystab.paper.truncation import predicted_growth, truncated_loss
 
 parameters = nb.Parameters(names="alpha samples seed")
 
@@ -199,52 +197,45 @@ nb.show(fig, "The two simulated laws, and their difference, which is above the p
 # corrected one. Where a bound is within the simulation's two errors of a point, the count above
 # calls it *inconclusive*. A simulation can refute a bound, but never prove one.
 #
-# The table gives exact values at $\alpha = 1.5$ and $u = 1$. In its first row the printed bound
-# fails. In the second we exchange the two data sets, and the printed bound becomes the corrected
-# one. Theorem 4 is free to choose that order, so the missing hypothesis does it no harm.
-
-# %%
-fixed_alpha = 1.5
-one = np.array([1.0])
-two = np.array([2.0])
-nb.table(
-    {
-        "X, X̂": f"{first.tolist()}, {second.tolist()}",
-        "|ψ − ψ̂|": exact_gap(hs.HeavyTailedSGD(fixed_alpha), first, second, 1),
-        "printed bound": printed_bound(fixed_alpha, first, second, 1),
-        "corrected bound": corrected_bound(fixed_alpha, first, second, 1),
-    }
-    for first, second in ((one, two), (two, one))
-)
+# Theorem 4 is free to choose the order of the two data sets, so the missing hypothesis does it no
+# harm.
 
 # %% [markdown]
 # ## Theorem 4(ii)
 #
 # The *stability* of two neighbours is the greatest change in the expected loss
-# $\mathbb{E}|\theta x|^p$ over test points with $|x| \le R$, so lower is more stable. The paper
-# bounds it by integrating Lemma 12. We do not need the lemma, because we [know the change in loss
-# exactly](02_fourier_stability.ipynb#Bounding-the-integral,-or-doing-it). It is
-# $C\,|G(x)^q - \hat G(x)^q|$, where $q = p/\alpha$, and $C = \mathbb{E}|Z|^p$ for a stable number
+# $\mathbb{E}|\theta x|^p$ over test points with $|x| \le R$, so lower is more stable. Put
+# $q = p/\alpha$. The paper's gamma functions gather into $C = \mathbb{E}|Z|^p$, for a stable number
 # $Z$ of scale 1.
 #
 # <div class="alert alert-info" style="color: #222">
 #
-# **Theorem 4(ii), with its exact form (proved)**
+# **Theorem 4(ii), with its printed bound (proved)**
 #
-# Let $1 \le p < \alpha$. Over test points with $|x| \le R$, the greatest change in loss is
+# Let $1 \le p < \alpha$. If both swapped rows are at most $R$ in size, and both variances are at
+# least $\sigma^2$, the stability is at most
+#
+# $$
+# c(\alpha) = C\,q\,\frac{R^{p+2}}{\sigma^2 n}\,(\alpha\sigma^2)^{-q} .
+# $$
+#
+# </div>
+#
+# The paper proves this by integrating Lemma 12. We do not need the lemma, because the change in
+# loss [is exactly](02_fourier_stability.ipynb#Bounding-the-integral,-or-doing-it)
+# $C\,|G(x)^q - \hat G(x)^q|$.
+#
+# <div class="alert alert-success" style="color: #222">
+#
+# **Theorem 4(ii), in its exact form (proved)**
+#
+# The stability equals
 #
 # $$
 # \begin{aligned}
 # &C R^p \left[(\alpha m)^{-q} - (\alpha(m + \delta))^{-q}\right] \\
-# &\quad\le B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} .
+# &\quad\le B = C\,q\,R^p\,\frac{\delta}{m}\,(\alpha m)^{-q} \le c(\alpha) .
 # \end{aligned}
-# $$
-#
-# Suppose also that $|x_i|$ and $|\tilde x_i|$ are at most $R$, and that both variances are at least
-# $\sigma^2$. Then $B$ is at most the paper's bound,
-#
-# $$
-# c(\alpha) = C\,q\,\frac{R^{p+2}}{\sigma^2 n}\,(\alpha\sigma^2)^{-q} .
 # $$
 #
 # </div>
@@ -254,8 +245,7 @@ nb.table(
 # therefore drops by at most $\delta\,q\,m^{-1-q}$, which gives $B$. For $c(\alpha)$, use
 # $m \ge \sigma^2$ and $\delta = |x_i^2 - \tilde x_i^2|/n \le R^2/n$. ∎
 #
-# So the theorem is true with its printed constant. Appendices E to G compare their bounds with this
-# $B$.
+# Appendices E to G compare their bounds with this $B$.
 
 
 # %%
@@ -324,25 +314,8 @@ print(f"The bound fails with chance {chance_of_failure:.2f}, where the theorem a
 # $m$, which gave $B$. Finally, $m/L = 1 - 1/n$. ∎
 #
 # We call these two data sets the *extremal pair*. The paper's own lower bound, equation 61,
-# contains a cosine that makes it negative, so it says nothing. With the sign reversed, it reads
+# contains a cosine that makes it negative, so it says nothing.
 #
-# $$
-# C\,q\,R^p\,\frac{\delta}{\hat\lambda}\,(\alpha\lambda)^{-q} .
-# $$
-#
-# This is still not a lower bound, unless $\hat\lambda$ is replaced by $L$. It exceeds the true
-# change for $X = (2)$ and $\hat X = (1)$, at $\alpha = 1.5$ and $p = R = 1$.
-
-# %%
-fixed_alpha = 1.5
-lam = 4
-lam_hat = 1
-q = 1 / fixed_alpha
-lower = hs.abs_moment(1, fixed_alpha) * q * (lam - lam_hat) / lam_hat * (fixed_alpha * lam) ** -q
-print(f"The change is {change(lam_hat, lam, fixed_alpha):.3f}.")
-print(f"Equation 61, with its sign reversed, claims at least {lower:.3f}.")
-
-# %% [markdown]
 # On the extremal pair, we plot the exact stability and the printed $c(\alpha)$ against $n$, and
 # then as $p$ approaches $\alpha$.
 
@@ -409,41 +382,6 @@ nb.show(fig, "Stability falls like 1/n, and grows like 1/(α − p) as p approac
 # $K\,G\,v^{-\alpha/p}$ to leading order. Integrate this up to $T$ for each data set, and
 # subtract. ∎
 #
-# The exception $G = \hat G$ does occur: replacing $x_i$ by $-x_i$ leaves the law unchanged. To test
-# the predicted growth, we compute the truncated loss from the exact law, and not just from its
-# tail.
-
-# %%
-heavy = min(alpha, 1.95)  # the statement needs α < 2
-levels = np.geomspace(2, 1e8, 40)
-G = 1 / heavy  # at x = 1, for X = (1)
-G_hat = 1 / (4 * heavy)  # and for X̂ = (2)
-curves = {}
-for p in (1, heavy, 2):
-    truncated = truncated_loss(p, heavy, G, levels) - truncated_loss(p, heavy, G_hat, levels)
-    if p < heavy:
-        predicted = np.full_like(levels, change(1, 4, heavy, p))
-    else:
-        predicted = (G - G_hat) * predicted_growth(p, heavy, levels)
-    curves[p] = (truncated, predicted)
-    print(f"p = {p:g}, T = 1e8: {truncated[-1]:.4g}, predicted {predicted[-1]:.4g}")
-
-# %% tags=["hide-input"]
-fig, ax = nb.figure()
-for color, p in zip(("C0", "C2", "C1"), curves, strict=True):
-    truncated, predicted = curves[p]
-    ax.loglog(levels, truncated, color=color, label=f"p = {p:g}")
-    ax.loglog(levels, predicted, ":", color=color)
-ax.plot([], [], "k:", label="predicted")
-ax.set(xlabel="cut-off T", ylabel="change in truncated loss", title=f"α = {heavy:g}")
-ax.legend()
-nb.show(fig, "The truncated change levels off for p = 1, and keeps growing from p = α on.")
-
-# %% [markdown]
-# For $p < \alpha$, the change levels off at the stability. For $p = \alpha$, it grows like
-# $\log T$, and stays a constant away from the prediction. For $p > \alpha$, it grows like a power
-# of $T$.
-#
 # ### The Gaussian case
 #
 # At $\alpha = 2$ the squared loss has a finite mean, and the paper bounds its change.
@@ -482,9 +420,23 @@ print(f"Printed bound {1 / (np.pi * m**2 * n):.3f}, corrected bound {(L - m) / m
 # %% [markdown]
 # ## The threshold
 #
-# Do heavier tails make the algorithm more stable? The paper answers from the bound $c(\alpha)$ of
-# [Theorem 4(ii)](appendix_d_one_dimension.ipynb#Theorem-4(ii)), which depends on the data through
-# $\sigma^2$, a lower bound on their variance.
+# Do heavier tails make the algorithm more stable? The paper answers from its bound $c(\alpha)$.
+# Write $\varphi = \Gamma'/\Gamma$ for the digamma function.
+#
+# <div class="alert alert-info" style="color: #222">
+#
+# **Equation 19, as printed (proved)**
+#
+# For $\alpha_0 > p$, the bound $c(\alpha)$ rises on $[\alpha_0, 2)$ if
+#
+# $$
+# \begin{aligned}
+# \log\sigma^2 \ge{}& 1 + \frac{2}{p} - \log\alpha_0 \\[1ex]
+# &- \varphi\left(1 - \frac{p}{\alpha_0}\right).
+# \end{aligned}
+# $$
+#
+# </div>
 #
 # The slider shows $c(\alpha)$ at $p = 1$, with the exact change when one of twenty equal rows is
 # replaced by zero. The dot marks $\alpha_0$, the index at which the bound is least. Lower the
@@ -524,8 +476,7 @@ def variance_slider() -> None:
 variance_slider()
 
 # %% [markdown]
-# The dot reaches $\alpha = 2$ at a variance just above 70. To see why, we differentiate $\log c$.
-# With $\varphi = \Gamma'/\Gamma$ for the digamma function,
+# The dot reaches $\alpha = 2$ at a variance just above 70. To see why, we differentiate $\log c$:
 #
 # $$
 # \begin{aligned}
@@ -539,21 +490,13 @@ variance_slider()
 # the last term alone exceeds 1. Hence $c$ turns at most once, from falling to rising, at the
 # $\alpha$ where the bracket is zero. Solving for $\sigma^2$ gives the threshold.
 #
-# <div class="alert alert-info" style="color: #222">
+# <div class="alert alert-success" style="color: #222">
 #
-# **Equation 19, and the exact threshold (proved)**
+# **The exact threshold (proved)**
 #
-# Let $p < \alpha_0 < 2$. The bound $c(\alpha)$ rises on $[\alpha_0, 2)$ if and only if
-#
-# $$
-# \begin{aligned}
-# \log\sigma^2 \ge{}& 1 + \frac{\alpha_0}{p} - \log\alpha_0 \\[1ex]
-# &- \varphi\left(1 - \frac{p}{\alpha_0}\right).
-# \end{aligned}
-# $$
-#
-# The paper's equation 19 has $2/p$ in place of $\alpha_0/p$. Its condition is therefore sufficient,
-# but not necessary.
+# Let $p < \alpha_0 < 2$. The bound $c(\alpha)$ rises on $[\alpha_0, 2)$ if and only if equation 19
+# holds with $\alpha_0/p$ in place of $2/p$. So the paper's condition is sufficient, but not
+# necessary.
 #
 # </div>
 #
@@ -580,29 +523,15 @@ nb.table(
 
 # %% [markdown]
 # So at $p = 1$, heavy tails lower *the bound* only when the variance exceeds the threshold in the
-# last row, which is far above 1. The exact change has nearly the same best $\alpha$ when $\delta$
-# is much smaller than $m$. For two variances that are far apart, the best $\alpha$ can differ:
-
-# %%
-best_for_bound = hs.best_alpha(lambda a: c(a, variance=50, n=1))
-best_for_pair = hs.best_alpha(lambda a: change(50, 200, a))
-print(
-    f"m = 50, L = 200. The best α is {best_for_bound:.3f} for c, "
-    f"and {best_for_pair:.3f} for the exact change."
-)
-
-# %% [markdown]
-# All this is for the stationary law with zero labels. If the run stops early enough, heavy tails
-# help [at any variance](02_fourier_stability.ipynb#A-short-memory), again with zero labels. When
-# the neighbour changes a label instead, [the effect
-# reverses](02_fourier_stability.ipynb#When-a-label-changes).
+# last row, which is far above 1. All this is for the stationary law with zero labels. The last
+# chapter shows what changes in [a short run](11_when_heavy_tails_help.ipynb#A-short-memory), and
+# [with labels](11_when_heavy_tails_help.ipynb#What-labels-change).
 #
 # ## What to remember
 #
 # - In one dimension the stability is known exactly, and Theorem 4(ii) is sharp as $n$ grows.
 # - For the stationary law with zero labels, the bound's best $\alpha$ is below 2 only for a large
 #   variance. It moves towards $p$ as the variance grows.
-# - To bound the difference of two exponentials, factor out the larger one.
 #
 # **What we have not shown** is that the generalisation gap is as large as the stability, which is a
 # worst case. [Chapter 3](03_synthetic.ipynb) computes the gap itself.
@@ -660,14 +589,3 @@ promised = (1 - 1 / counts) ** (1 + 1 / 1.5)
 least = [counts[reached >= 0.99].min(), counts[promised >= 0.99].min()]
 print(f"n = {least[0]} and n = {least[1]}")
 nb.check(least, [84, 167], within=0.001, hint="σ² is the smaller variance, which depends on n.")
-
-# %% [markdown]
-# **4. Find the faulty step** (easy). "Let $z = G - \hat G$ be positive. Then
-# $\hat\psi - \psi = \psi\,(e^z - 1)$, which is at most $\psi\,z$."
-#
-# <details><summary>Solution</summary>
-#
-# In truth $e^z - 1 \ge z$. Factor out the *larger* function instead:
-# $\hat\psi\,(1 - e^{-z}) \le \hat\psi\,z$.
-#
-# </details>

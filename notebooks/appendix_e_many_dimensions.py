@@ -13,10 +13,8 @@
 #
 # *Does the one-dimensional picture survive when the matrices do not commute?* This chapter covers
 # Lemma 13, Theorem 5 and Remark 14 of the paper, and runs in about ten seconds. The lemma is false
-# as printed. The theorem's main bound is true all the same, and we sharpen it.
-#
-# The prose describes the default parameters. Each exact counterexample fixes its own $\alpha$, so
-# the parameters do not change it.
+# as printed, so the printed proof of Theorem 5(ii) fails. The theorem's bound is true all the same:
+# we give it a new proof, and sharpen it. The prose describes the default parameters.
 #
 # We keep the notation of [Appendix D](appendix_d_one_dimension.ipynb), with $\Sigma = I$ and
 # $\alpha \ge 1$. The labels are zero until the last section. The two data sets now have the
@@ -37,7 +35,6 @@ import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.notebook.plots import CORRECTED, PRINTED
 from heavystab.paper.examples import random_pair
 
 parameters = nb.Parameters(names="alpha samples seed")
@@ -220,42 +217,6 @@ nb.show(fig, "Lemma 13's printed bound holds at low frequencies, then falls belo
 # frequencies it falls below both the exact curve and the simulation. The corrected bound holds
 # everywhere, but is loose.
 #
-# The frequency at which the printed bound fails depends on the new row. Use the slider to make that
-# row shorter than the old one, and then longer.
-
-
-# %% tags=["hide-input", "nbval-ignore-output"]
-def new_row_slider(alpha: float) -> None:
-    """The new row moves Lemma 13's three curves. The old rows are (2, 0) and (0, 2)."""
-    X = 2 * np.eye(2)
-    sde = hs.HeavyTailedSGD(alpha)
-    norms = np.linspace(0.05, 14, 70)
-    u = np.outer(norms, [0, 1])
-    fig, ax = nb.figure(height=3.7)
-    (exact_line,) = ax.plot(norms, norms, color="black", label="exact")
-    (printed_line,) = ax.plot(norms, norms, **PRINTED)
-    (corrected_line,) = ax.plot(norms, norms, **CORRECTED)
-    ax.set(xlabel="‖u‖", ylabel=r"$|\psi(u) - \hat\psi(u)|$", yscale="log", ylim=(1e-5, 30))
-    nb.legend_below(ax)
-
-    def update(height: float) -> str:
-        X_hat = np.array([X[0], [0.5, height]])
-        exact = exact_gap(sde, X, X_hat, u)
-        as_printed = hs.printed.lemma_13(hs.printed.Symbols.of(X, X_hat), alpha, norms)
-        exact_line.set_ydata(exact)
-        printed_line.set_ydata(as_printed)
-        corrected_line.set_ydata(hs.cf_bound(sde, X, X_hat, u))
-        fails = norms[exact > as_printed]
-        verdict = f"first fails at ‖u‖ = {fails[0]:.1f}" if len(fails) else "holds in this range"
-        return f"The new row is (0.5, {height:.1f}). The printed bound {verdict}."
-
-    alt = "Wherever the new row is, the corrected bound stays above the exact curve."
-    nb.slider(fig, update, "height of the new row", np.linspace(1, 4, 31), 2.8, alt)
-
-
-new_row_slider(alpha)
-
-# %% [markdown]
 # ### Counterexamples to Lemma 13
 #
 # These three cases use exact values, at $\alpha = 1.5$. The first has a single row. In the second,
@@ -336,13 +297,28 @@ nb.table(rows)
 # ## Theorem 5(ii)
 #
 # As in one dimension, the expected loss at a test point $x$ is $C\,G(x)^q$, where $q = p/\alpha$.
-# The *stability* is the greatest change in that loss, so lower is more stable.
+# The *stability* is the greatest change in that loss over $\|x\| \le R$, so lower is more stable.
+#
+# <div class="alert alert-info" style="color: #222">
+#
+# **Theorem 5(ii), as printed (proved)**
+#
+# For $1 \le p < \alpha$, the stability is at most
+#
+# $$
+# c(\alpha) = C\,q\,R^p\,\frac{4\sigma}{n\,\alpha m}\,(\alpha m)^{-q} .
+# $$
+#
+# For $\alpha_0 > p$, it rises on $[\alpha_0, 2)$ if $m$ meets [equation
+# 19](appendix_d_one_dimension.ipynb#The-threshold), with $4/p$ in place of $2/p$.
+#
+# </div>
 #
 # <div class="alert alert-success" style="color: #222">
 #
 # **Theorem 5(ii), sharpened (proved)**
 #
-# Let $1 \le p < \alpha$. Over test points with $\|x\| \le R$, the change in loss is at most
+# The stability is at most
 #
 # $$
 # \begin{aligned}
@@ -351,8 +327,8 @@ nb.table(rows)
 # \end{aligned}
 # $$
 #
-# The paper's bound $c(\alpha)$ is $\frac{2}{\alpha}B$, with $2\sigma/n$ in place of $\delta$. That
-# is at least $B$, so the paper's bound is true.
+# Since $\delta \le 2\sigma/n$, the paper's $c(\alpha)$ is at least $\frac{2}{\alpha}B$, and so at
+# least $B$.
 #
 # </div>
 #
@@ -361,16 +337,12 @@ nb.table(rows)
 # $G \le R^\alpha/(\alpha m)$, which gives the first expression. It is at most $B$ because
 # $\lambda^{-q}$ is convex. ∎
 #
-# This is the same as the [one-dimensional bound](appendix_d_one_dimension.ipynb#Theorem-4(ii)). So
-# $B$ has the same [threshold](appendix_d_one_dimension.ipynb#The-threshold), with $m$ as the
-# variance. The paper's $c(\alpha)$ has an extra factor $1/\alpha$, which turns the $2/p$ of
-# equation 19 into $4/p$. For $\alpha_0 > p$, that condition is sufficient for $c$ to rise from
-# $\alpha_0$ on.
+# This is the same as the [one-dimensional bound](appendix_d_one_dimension.ipynb#Theorem-4(ii)), so
+# $B$ has the same threshold, with $m$ as the variance. The paper's $c(\alpha)$ has an extra factor
+# $1/\alpha$, which turns the $2/p$ of equation 19 into $4/p$.
 #
 # We test the sharpened and the printed bound on random rows in three dimensions, scaled to three
 # values of $m$. The function `hs.stability` finds the worst test point by a numerical search.
-# Chapter 9 shows how to [prove that the search has found
-# it](09_past_the_bounds.ipynb#A-certificate).
 
 
 # %%
@@ -423,20 +395,8 @@ nb.show(fig, "All three curves fall with α for small m, and form a V for the la
 # ## Theorem 5(iii)
 #
 # To show that its bound is tight, the paper gives a lower bound on the stability. But that lower
-# bound is negative, [as in one dimension](appendix_d_one_dimension.ipynb#Theorem-4(iii)). Here is
-# its value at $\alpha = 1.5$, for $X = \mathrm{diag}(1.1, 1)$ and $\hat X = I$.
-
-# %%
-fixed_alpha = 1.5
-first = np.diag([1.1, 1.0])
-second = np.eye(2)
-stability = hs.stability(hs.HeavyTailedSGD(fixed_alpha), first, second)
-lower = hs.printed.theorem_5_iii(hs.printed.Symbols.of(first, second, R=1), fixed_alpha, p=1)
-print(f"Stability {stability:.3f}, printed lower bound {lower:.3f}")
-
-# %% [markdown]
-# A negative lower bound is true, but says nothing about tightness. We prove tightness with an
-# explicit pair instead.
+# bound is negative, [as in one dimension](appendix_d_one_dimension.ipynb#Theorem-4(iii)), and so
+# says nothing. We prove tightness with an explicit pair instead.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -641,22 +601,19 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # %% [markdown]
 # On the left, the printed bound on $|\psi_t - \hat\psi_t|$ fails. On the right, the printed bound
 # on stability holds. The corrected bound grows like $t^{1+q}$ at first and then levels off, as the
-# exact stability does. [Chapter 9](09_past_the_bounds.ipynb#Any-step,-any-time) sharpens it to a
-# bound that some pair attains at every $t$, and `hs.stability_bound` uses that one.
-#
-# A smaller $\alpha$ raises $q$, which shrinks $t^{1+q}$ when $t$ is small. So with zero labels and
-# a short enough run, heavy tails [help at any variance](02_fourier_stability.ipynb#A-short-memory).
+# exact stability does. [Chapter 9](09_past_the_bounds.ipynb#Any-step,-any-time) sharpens it.
 #
 # ## What labels add
 #
 # The paper sets the labels to zero, on the grounds that they only add terms which do not depend on
-# $\alpha$. Labels leave $G$ unchanged. They move the centre of the law to a point $\bar\theta$,
-# which is the same for every $\alpha$. A start away from zero acts in the same way. At a test point
-# $x$ with the label $y$, let $\mu = \bar\theta^\top x - y$ be the error of that centre.
+# $\alpha$. Our bound below bears that out, and the last chapter finds [the exact
+# change](11_when_heavy_tails_help.ipynb#The-stability-with-labels) at $p = 1$. Labels only move the
+# centre of the law, in the same way for every $\alpha$. Let $\mu$ be the centre's error at a test
+# point $(x, y)$.
 #
 # <div class="alert alert-success" style="color: #222">
 #
-# **Stability with labels (proved)**
+# **A bound with labels (proved)**
 #
 # For $1 \le p \le 2$, whenever the loss is finite, the change in $\mathbb{E}|\theta^\top x - y|^p$
 # is at most
@@ -664,9 +621,6 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # $$
 # C\,|G^q - \hat G^q| + \big|\,|\mu|^p - |\hat\mu|^p\,\big| .
 # $$
-#
-# A bound on $|\psi - \hat\psi|$ gains the term
-# $|u^\top(\bar\theta - \hat{\bar\theta})|\,e^{-\min(G, \hat G)}$.
 #
 # </div>
 #
@@ -680,29 +634,8 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # $h(v) = \mathrm{sign}(v)\,|v|^{p-1}$. The derivative of $\mathbb{E}|\mu + Z|^p$ in $\mu$ is
 # $\frac{p}{2}\,\mathbb{E}\,[h(\mu + Z) + h(\mu - Z)]$. The function $h$ is odd, and concave on the
 # positive axis. So this derivative lies between 0 and $p\,h(\mu)$, which is the derivative of
-# $|\mu|^p$. Integrating from $\mu$ to $\hat\mu$ gives the second term.
+# $|\mu|^p$. Integrating from $\mu$ to $\hat\mu$ gives the second term. ∎
 #
-# For $\psi$, the centre adds a phase $e^{iu^\top\bar\theta}$. Use $|e^{ia} - e^{ib}| \le |a - b|$.
-# ∎
-#
-# So the paper is right that labels add a term free of $\alpha$ to the *bound*. The exact change
-# still depends on $\alpha$. Take the single row $x = 1$, move its label from 0 to 1, and test at
-# $x = 1$ and $y = 0$. At $p = 1$ the bound is 1 for every $\alpha$. The exact change is smaller for
-# heavier tails, because their wider noise hides more of the move. At a large variance, [heavy tails
-# hide less of it](02_fourier_stability.ipynb#When-a-label-changes).
-
-# %%
-nb.table(
-    {
-        "α": a,
-        "exact change (lower is more stable)": hs.stability_on(
-            hs.HeavyTailedSGD(a), ([1], [0]), ([1], [1]), ([1], [0])
-        ),
-    }
-    for a in (1.1, 1.5, 2.0)
-)
-
-# %% [markdown]
 # ## What to remember
 #
 # - Lemma 13 fails at high frequencies. Theorem 5(ii) is still true, because it has a proof without
@@ -747,33 +680,7 @@ print(f"u = {frequency:.2f}")
 nb.check(frequency, 3.118, hint="Here n = m = 1, and U is not yet u.")
 
 # %% [markdown]
-# **3. Compute** (medium). Turn the second row of $X = \mathrm{diag}(1, 2)$ to $(1.2, 1.6)$. At
-# $\alpha = 1.5$, what is the greatest value of $|G - \hat G|/\min(G, \hat G)$? What does the
-# comparison lemma allow?
-#
-# <details><summary>Solution</summary>
-#
-# The ratio depends only on the direction, so half a circle is enough. The lemma is nearly sharp,
-# though the matrices do not commute.
-#
-# </details>
-
-# %% tags=["solution"]
-pair = (np.diag([1.0, 2.0]), np.array([[1.0, 0.0], [1.2, 1.6]]))
-# Your part: the greatest relative change and its bound, as a list of two.
-turns = np.linspace(0, np.pi, 721)
-circle = np.column_stack([np.cos(turns), np.sin(turns)])
-G = hs.HeavyTailedSGD(1.5).law(pair[0]).exponent(circle)
-G_hat = hs.HeavyTailedSGD(1.5).law(pair[1]).exponent(circle)
-m, _, sigmas = spectra(*pair)
-greatest = np.max(abs(G - G_hat) / np.minimum(G, G_hat))
-allowed = abs(sigmas).max() / m
-print(f"{greatest:.2f} ≤ {allowed:.2f}")
-changes = [greatest, allowed]
-nb.check(changes, [3.573, 4.145], hint="Try all directions, and take m from both data sets.")
-
-# %% [markdown]
-# **4. Find the faulty step** (easy). "We replace a row by a rotated copy. The trace of $A$ does not
+# **3. Find the faulty step** (easy). "We replace a row by a rotated copy. The trace of $A$ does not
 # change, so neither do its eigenvalues, nor the law."
 #
 # <details><summary>Solution</summary>

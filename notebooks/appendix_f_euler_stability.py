@@ -15,8 +15,7 @@
 # and Theorem 6 of the paper are too small as printed. This chapter repairs them, and runs in a few
 # seconds.
 #
-# The prose describes the default parameters. Each exact counterexample fixes its own $\alpha$, so
-# the parameters do not change it.
+# The prose describes the default parameters.
 #
 # We keep the notation of [Appendix E](appendix_e_many_dimensions.ipynb), with zero labels and
 # $\Sigma = I$. A [step of size $\eta$](appendix_c_euler_scheme.ipynb#Lemma-10) multiplies the
@@ -79,8 +78,8 @@ nb.require_finite_loss(alpha)
 #
 # </div>
 #
-# **Proof.** Turn $M^j$ into $\hat M^j$ one factor at a time. This works whether or not the matrices
-# commute:
+# **Proof.** Repeat the proof of the corrected Lemma 13, with sums for integrals. In place of
+# Duhamel's formula, turn $M^j$ into $\hat M^j$ one factor at a time:
 #
 # $$
 # \begin{aligned}
@@ -89,15 +88,9 @@ nb.require_finite_loss(alpha)
 # \end{aligned}
 # $$
 #
-# Each of the $j$ terms has a norm of at most $\eta\,\delta\,r^{j-1}$, so
-# $\|M^j - \hat M^j\| \le j\,\eta\,\delta\,r^{j-1}$. Both $\|M^j u\|$ and $\|\hat M^j u\|$ are at
-# most $r^j\|u\|$. By the mean value theorem, their $\alpha$th powers differ by at most
-# $\alpha\,r^{(\alpha-1)j}\cdot j\,\eta\,\delta\,r^{j-1}\,U$. Multiply by $\eta$ and sum over $j$.
-# This bounds $|G_k - \hat G_k|$ by the factor in front of the exponential.
-#
-# As before, $|\psi_k - \hat\psi_k|$ is at most $|G_k - \hat G_k|\,e^{-\min(G_k, \hat G_k)}$. To
-# bound that minimum from below, use $\|M^j u\| \ge (1 - \eta L)^j\|u\|$, and the same for $\hat M$.
-# ∎
+# This has a norm of at most $j\,\eta\,\delta\,r^{j-1}$. Both $\|M^j u\|$ and $\|\hat M^j u\|$ lie
+# between $(1 - \eta L)^j\|u\|$ and $r^j\|u\|$. The upper end gives the factor in front, and the
+# lower end gives the exponential. ∎
 #
 # Here are both bounds, for two steps on a single row. If you give the data more columns, the
 # frequency $u$ points along the first axis.
@@ -330,40 +323,18 @@ print(f"2α times the printed bound: {2 * fixed_alpha * bound:.4f}")
 #
 # </div>
 #
-# **Proof.** We repeat the [comparison lemma](appendix_e_many_dimensions.ipynb#A-comparison-lemma),
-# with sums for integrals. Put $y_j = \hat M^j x$. As $j$ runs from 0 to $k$, the number
-# $G_{k-j}(y_j)$ goes from $G_k(x)$ to zero. Add up its $k$ drops, using
-# $G_{l+1}(y) = \eta\|y\|^\alpha + G_l(My)$ for each. The terms $\eta\|y_j\|^\alpha$ add up to
-# $\hat G_k(x)$, which leaves
-#
-# $$
-# \begin{aligned}
-# G_k(x) - \hat G_k(x) = \sum_{j<k}\big[&G_{k-1-j}(My_j) \\
-# -{}&G_{k-1-j}(\hat My_j)\big].
-# \end{aligned}
-# $$
-#
-# The points $My_j$ and $\hat My_j$ are at most $\eta\delta\|y_j\|$ apart. Every point $z$ on the
-# segment between them has $\|z\| \le r\|y_j\|$. Differentiating the sum $G_l$ gives
-# $\|\nabla G_l(z)\| \le \alpha\|z\|^{\alpha-1}V_l$, where $V_l = \eta\sum_{j<l} r^{\alpha j}$. So
-# by the mean value theorem, each bracket is at most $\varepsilon\,\eta\|y_j\|^\alpha$, with
-#
-# $$
-# \varepsilon = \alpha\,\delta\,r^{\alpha-1}V_{k-1} .
-# $$
-#
-# Summing, and exchanging the data sets, gives
-# $|G_k - \hat G_k| \le \varepsilon\min(G_k, \hat G_k)$. As for Theorem 5, the stability is then at
-# most $C R^p V_k^q\,(1 - (1 + \varepsilon)^{-q})$. Finally, $1 - (1 + \varepsilon)^{-q}$ is at most
-# $q\varepsilon$, and every $V_l$ is at most $\eta/(1 - r^\alpha)$. ∎
+# **Proof.** Put $V(z) = \eta\sum_{j<k} z^{\alpha j}$. By [chapter 9's
+# bound](09_past_the_bounds.ipynb#Any-step,-any-time), the stability is at most $CR^p$ times the
+# drop in $V^q$ as $z$ falls from $r$ by at most $\eta\delta$. The function $V^q$ is convex, so that
+# drop is at most $\eta\delta\,q\,V^q\,V'/V$, taken at $r$. Both $V$ and $V'/V$ rise with $k$, and
+# their limits give the bound. ∎
 #
 # The corrected bound is never above $B$, because
 # $1 - r^\alpha \ge \alpha\,(1 - r)\,r^{(\alpha-1)/2}$.
 #
-# The proof's bound before its final step is a little sharper, and depends on the number of steps
-# $k$. We plot that form, for an [extremal pair](appendix_e_many_dimensions.ipynb#Theorem-5(iii)) in
-# the plane. The middle panel has no printed bound, because the printed theorem covers only the
-# stationary law.
+# We plot the proof's bound for $k$ steps, on an [extremal
+# pair](appendix_e_many_dimensions.ipynb#Theorem-5(iii)) in the plane. The middle panel has no
+# printed bound, because the printed theorem covers only the stationary law.
 
 
 # %%
@@ -376,11 +347,10 @@ def three_ways(sgd: hs.HeavyTailedSGD, pair: tuple) -> tuple[float, float, float
     r = 1 - eta * symbols.sigma_min
     delta = 2 * symbols.sigma / symbols.n
 
-    def V(k: float) -> float:
-        return eta * (1 - r ** (alpha * k)) / (1 - r**alpha)
-
-    epsilon = alpha * delta * r ** (alpha - 1) * V(sgd.horizon - 1)
-    corrected = hs.abs_moment(1, alpha) * V(sgd.horizon) ** q * (1 - (1 + epsilon) ** -q)
+    j = np.arange(min(sgd.horizon, 10_000))
+    V = eta * np.sum(r ** (alpha * j))
+    slope = eta * np.sum(alpha * j * r ** (alpha * j - 1))
+    corrected = hs.abs_moment(1, alpha) * eta * delta * q * V ** (q - 1) * slope
     return hs.stability(sgd, *pair), hs.printed.theorem_6(symbols, alpha, 1, eta), corrected
 
 
@@ -432,9 +402,7 @@ nb.show(fig, "The corrected bound tracks the stability. The printed one lies bel
 #   is known.
 #
 # **What we have not shown** here is a bound for steps longer than $1/L$. [Chapter
-# 9](09_past_the_bounds.ipynb#Any-step,-any-time) proves one bound for any step size and any number
-# of steps, and some pair attains it. That is the bound which `hs.stability_bound` uses. For
-# momentum and schedules, see [chapter 8](08_algorithms.ipynb).
+# 9](09_past_the_bounds.ipynb#Any-step,-any-time) has one.
 
 # %% [markdown]
 # ## Exercises
@@ -445,7 +413,7 @@ nb.show(fig, "The corrected bound tracks the stability. The printed one lies bel
 # <details><summary>Solution</summary>
 #
 # It is zero, because the first iterate is just a kick, which does not depend on the data. The
-# proof's bound is zero too, because $\varepsilon$ has the factor $V_0 = 0$.
+# proof's bound is zero too, because $V = \eta$ is then a constant.
 #
 # </details>
 

@@ -13,10 +13,8 @@
 #
 # *What if the noise is stronger in some directions than in others?* The paper calls this
 # *preconditioning*. This chapter covers Lemma 17 and Theorem 18 of the paper, and runs in a few
-# seconds. The main bound holds. The lemma, the Gaussian case and the threshold need repairs.
-#
-# The prose describes the default parameters. Each exact counterexample fixes its own $\alpha$, so
-# the parameters do not change it.
+# seconds. The main bound is true, but its printed proof rests on the lemma, which is false. The
+# Gaussian case and the threshold need repairs too. The prose describes the default parameters.
 #
 # We keep the notation and the zero labels of [Appendix E](appendix_e_many_dimensions.ipynb). A
 # matrix $\Sigma$ now multiplies the noise, so
@@ -34,7 +32,7 @@
 import numpy as np
 from scipy.integrate import quad
 from scipy.linalg import expm, solve_continuous_lyapunov
-from scipy.special import digamma, gamma
+from scipy.special import digamma
 
 import heavystab as hs
 from heavystab import notebook as nb
@@ -151,27 +149,28 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 # %% [markdown]
 # ## Theorem 18(ii)
 #
-# The *stability* is the greatest change in expected loss over test points with $\|x\| \le R$, so
-# lower is more stable. For $\Sigma = I$, it is at most [the bound
+# For $\Sigma = I$, the stability is at most [the bound
 # $B$](appendix_e_many_dimensions.ipynb#Theorem-5(ii)).
+#
+# <div class="alert alert-info" style="color: #222">
+#
+# **Theorem 18(ii), as printed (proved)**
+#
+# For $1 \le p < \alpha$, the stability is at most $c(\alpha)$, which is
+# $\lambda_{\min}^p\,\kappa^\alpha$ times the bound of Theorem 5(ii).
+#
+# </div>
 #
 # <div class="alert alert-success" style="color: #222">
 #
 # **Theorem 18(ii), sharpened (proved)**
 #
-# For $1 \le p < \alpha$, the stability is at most each of
-#
-# $$
-# \lambda_{\min}^p\,\kappa^\alpha\,B , \qquad
-# \Gamma(1 + \alpha)^{1/\alpha}\,\lambda_{\max}^p\,B .
-# $$
-#
-# The paper's bound $c(\alpha)$ is $2/\alpha$ times the first of these, so it is true. The second
-# stays finite even when $\Sigma$ is singular.
+# The stability is at most $\lambda_{\min}^p\,\kappa^\alpha\,B$, which is no more than
+# $\frac{\alpha}{2}\,c(\alpha)$.
 #
 # </div>
 #
-# **Proof of the first.** In the [comparison
+# **Proof.** In the [comparison
 # lemma](appendix_e_many_dimensions.ipynb#A-comparison-lemma), the bound on the gradient of $G$
 # gains the factor $\lambda_{\max}^\alpha$. So
 # $|G - \hat G| \le \lambda_{\max}^\alpha\frac{\delta}{m}\,g$, where $g = \min(G_I, \hat G_I)$. Both
@@ -189,28 +188,6 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 #
 # Multiply by $C$, and use $g \le R^\alpha/(\alpha m)$. ∎
 #
-# **Proof of the second.** The scale $G^{1/\alpha}$ is the $L^\alpha$ norm of the function
-# $s \mapsto \Sigma^\top e^{-sA}x$. By Minkowski's inequality, two norms differ by at most the norm
-# of the difference. [Duhamel's formula](appendix_e_many_dimensions.ipynb#Lemma-13) bounds that
-# difference by $\lambda_{\max}R\,\delta\,s\,e^{-ms}$, so
-#
-# $$
-# \begin{aligned}
-# &|G^{1/\alpha} - \hat G^{1/\alpha}| \\
-# &\quad\le \lambda_{\max}R\,\delta
-# \left(\int_0^\infty s^\alpha e^{-\alpha m s}ds\right)^{1/\alpha} \\
-# &\quad= \frac{\lambda_{\max}R\,\delta\;\Gamma(1 + \alpha)^{1/\alpha}}{(\alpha m)^{1 + 1/\alpha}} .
-# \end{aligned}
-# $$
-#
-# The expected loss is $C$ times the scale to the power $p$. By the mean value theorem,
-# $|a^p - b^p|$ is at most $p\,|a - b|\max(a, b)^{p-1}$. Apply this to the two scales, which are
-# both at most $\lambda_{\max}R\,(\alpha m)^{-1/\alpha}$. ∎
-#
-# Both proofs carry over to a finite time and to the Euler scheme. The function `hs.stability_bound`
-# returns the least of the book's bounds that apply. For $\kappa = 1$, that is [chapter 9's
-# bound](09_past_the_bounds.ipynb#Any-step,-any-time), which some pair attains.
-#
 # We test the bounds on an [extremal pair](appendix_e_many_dimensions.ipynb#Theorem-5(iii)). First
 # we keep $\lambda_{\max} = 1$, and raise $\kappa$ by weakening the noise in one direction. Then we
 # fix $\kappa = 10$ and vary $\alpha$, for data of large variance.
@@ -218,13 +195,13 @@ nb.show(fig, "With a matrix Σ too, the printed bound falls below the truth at h
 
 # %%
 def three_ways(alpha: float, kappa: float, radius: float) -> tuple[float, float, float]:
-    """The stability, the printed bound and the lesser of our two, at p = R = 1."""
+    """The stability, the printed bound and the sharpened one, at p = R = 1."""
     pair = nb.extremal(20, d=2, radius=radius)
     turn = np.array([[0.8, -0.6], [0.6, 0.8]])
     sgd = hs.HeavyTailedSGD(alpha, turn @ np.diag([1, 1 / kappa]) @ turn.T)
     symbols = hs.printed.Symbols.of(*pair, R=1)
     B = alpha / 2 * hs.printed.theorem_5_ii(symbols, alpha, p=1)
-    sharpened = B * min(kappa ** (alpha - 1), gamma(1 + alpha) ** (1 / alpha))
+    sharpened = B * kappa ** (alpha - 1)
     as_printed = hs.printed.theorem_18_ii(symbols, alpha, 1, 1 / kappa, 1)
     return hs.stability(sgd, *pair), as_printed, sharpened
 
@@ -249,12 +226,12 @@ right.plot(best, by_alpha.min(axis=1), "v", color="0.4", markersize=7, label="le
 left.set(xscale="log", xlabel="κ", title=f"α = {alpha:g}")
 right.set(xlabel="α", title="κ = 10, rows 20 times as long")
 nb.legend_below(left)
-nb.show(fig, "As κ grows the printed bound grows, while the stability and our bound level off.")
+nb.show(fig, "As κ grows both bounds grow, while the stability hardly moves.")
 
 # %% [markdown]
-# On the left, the printed bound grows like $\kappa^{\alpha - p}$, but the stability hardly moves.
-# That factor also grows with $\alpha$. So on the right, the printed bound is least at a smaller
-# $\alpha$ than the stability is.
+# On the left, both bounds grow like $\kappa^{\alpha - p}$, but the stability hardly moves. That
+# factor also grows with $\alpha$. So on the right, they are least at a smaller $\alpha$ than the
+# stability is. `hs.stability_bound` also has a bound that is free of $\kappa$.
 #
 # ## The threshold
 #
@@ -269,7 +246,7 @@ nb.show(fig, "As κ grows the printed bound grows, while the stability and our b
 # $$
 #
 # To move $\log\kappa$ into the bracket we must multiply it by $\alpha^2/p$. The printed condition
-# multiplies by $\alpha^2$, which is the same only for $p = 1$.
+# is the one below with $\alpha_0^2$ in place of $\alpha_0^2/p$, which is the same only for $p = 1$.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -318,9 +295,6 @@ for index in (1.9, 1.95):
     print(f"c({index}) = {hs.printed.theorem_18_ii(symbols, index, p, 1, kappa):.1f}")
 
 # %% [markdown]
-# The last line of the paper's proof has a second slip: $2/p$, where the statement has $4/p$. The
-# statement is right, because with $2/p$ the bracket could be negative.
-#
 # ## Theorem 18(i)
 #
 # The [divergence](appendix_d_one_dimension.ipynb#Theorem-4(i)) for $p \ge \alpha$ and $\alpha < 2$
@@ -393,8 +367,8 @@ nb.table(rows)
 #
 # ## What to remember
 #
-# - Up to a constant, a matrix $\Sigma$ multiplies the bound on stability by only
-#   $\lambda_{\max}^p$, however large its condition number is.
+# - The bound gains the factor $\lambda_{\min}^p\,\kappa^\alpha$ from a matrix $\Sigma$, and is
+#   loose when $\kappa$ is large.
 # - The minimum of a loose bound need not be where the true minimum is.
 #
 # **What we have not shown** is that these bounds are attained for $\kappa > 1$. The stability
@@ -415,31 +389,24 @@ nb.table(rows)
 
 # %% [markdown]
 # **2. Compute** (medium). Leave the noise on along one axis only, so that the printed bound is
-# infinite. On `nb.extremal(5, 2)`, at $\alpha = 1.5$ and $p = R = 1$, find the stability
-# for $\Sigma = \mathrm{diag}(1, 0)$ and for $\mathrm{diag}(0, 1)$. What does our Theorem 18(ii)
-# allow?
+# infinite. On `nb.extremal(5, 2)`, at $\alpha = 1.5$ and $p = R = 1$, find the stability for
+# $\Sigma = \mathrm{diag}(1, 0)$ and for $\mathrm{diag}(0, 1)$.
 #
 # <details><summary>Solution</summary>
 #
-# The first axis loses a row and the second gains one, so noise along the first does more harm. Of
-# the theorem's two bounds, only the one without $\kappa$ is finite. It is the same for both
-# matrices.
+# Both are finite. The first axis loses a row and the second gains one, so noise along the first
+# does more harm.
 #
 # </details>
 
 # %% tags=["solution"]
 pair = nb.extremal(5, 2)
-# Your part: the two stabilities and the bound, as a list of three.
+# Your part: the two stabilities, as a list.
 along_first = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([1, 0])), *pair)
 along_second = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([0, 1])), *pair)
-m = 4 / 10
-delta = 1 / 10
-q = 1 / 1.5
-B = hs.abs_moment(1, 1.5) * q * delta / m * (1.5 * m) ** -q
-bound = gamma(2.5) ** q * B
-print(f"Stability {along_first:.3f} and {along_second:.3f}, bound {bound:.3f}")
-values = [along_first, along_second, bound]
-nb.check(values, [0.3314, 0.2365, 0.4831], hint="Use the bound in the box that needs no κ.")
+print(f"Stability {along_first:.3f} and {along_second:.3f}")
+values = [along_first, along_second]
+nb.check(values, [0.3314, 0.2365], hint="The second argument of HeavyTailedSGD is Σ.")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "The bound grows with $\kappa$. So to make the algorithm more

@@ -100,34 +100,17 @@ nb.show(fig, "The ratio of the two sides starts at α/2 and never exceeds 1.")
 # **Proof.** Call the sum $s$. In $s - as$, each power from $a$ to $a^{k-1}$ appears once, and
 # $(k-1)\,a^k$ is subtracted. Sum that geometric series, and divide by $1 - a$. ∎
 #
-# The paper does not exclude $a = 1$, where the formula is $0/0$, but it never uses that case. Near
-# $a = 1$ the formula loses its digits in floating point, as the table shows. A small step size
-# $\eta$ gives such an $a$, so `hs.cf_bound` does not use the formula.
+# The paper does not exclude $a = 1$, where the formula is $0/0$, but it never uses that case.
 
 
 # %%
 def closed_form(a: float, k: int) -> float:
-    """The right side of Lemma 20, in the precision of a."""
+    """The right side of Lemma 20."""
     return ((k - 1) * a ** (k + 1) - k * a**k + a) / (a - 1) ** 2
 
 
 print("Same as the library:", np.allclose(closed_form(0.9, 10), hs.printed.lemma_20(0.9, 10)))
-rows = []
-for gap in (0.5, 1e-3, 1e-6, 1e-9, 0.0):
-    with mp.workdps(50):
-        a = mp.mpf(1 - gap)
-        total = mp.fsum(j * a**j for j in range(10))
-        formula = float(closed_form(a, 10)) if gap > 0 else "0/0"
-    keeps_digits = gap > 0 and abs(closed_form(1 - gap, 10) / total - 1) < 1e-3
-    rows.append(
-        {
-            "1 − a": gap,
-            "sum, k = 10": float(total),
-            "formula, 50 digits": formula,
-            "3 digits right in float64": "yes" if keeps_digits else "no",
-        }
-    )
-nb.table(rows, digits=8)
+print(f"The sum {sum(j * 0.9**j for j in range(10)):.6f}, the formula {closed_form(0.9, 10):.6f}")
 
 # %% [markdown]
 # ## Lemma 21
@@ -170,10 +153,7 @@ nb.table(rows, digits=8)
 # The paper integrates $h$ only against the difference $\psi - \hat\psi$ of two characteristic
 # functions. Their values at zero cancel, so the paper may ignore the finite part.
 #
-# We check the integral on a stable law, with $\log u$ as the variable. Near $u = 0$ the integrand
-# is then proportional to $e^{(\alpha - p)\log u}$, which decays very slowly if $p$ is close to
-# $\alpha$. So we integrate numerically down to $\log u = -3000$, and add the exponential tail below
-# that point in closed form.
+# We check the integral on a stable law, with $\log u$ as the variable.
 
 
 # %%
@@ -185,7 +165,7 @@ def finite_part(p: float, G: Callable) -> float:
         u = mp.exp(log_u)
         return mp.expm1(-G(u)) * constant / u**p  # (ψ − 1)·h·u, since du = u·d(log u)
 
-    cut = -3000
+    cut = -3000  # below this the integrand is exponential, so we add that tail in closed form
     body = mp.quad(integrand, [cut, -300, -30, -5, 0, 2, 5, 60])
     tail = 0
     if integrand(cut) != 0:

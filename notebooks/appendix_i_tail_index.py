@@ -12,8 +12,9 @@
 # # I. Estimating a tail index
 #
 # *When an estimator says $\alpha = 1.8$, what have we learnt?* The paper's Theorem 22 gives such an
-# estimator, and it holds. We measure its error, fool it, and ask whether trained weights are stable
-# at all. This chapter runs in about half a minute, and its prose describes the default parameters.
+# estimator, and it holds. The last two sections go beyond the paper: we measure the estimator's
+# error, and ask whether trained weights are stable at all. The prose describes the default
+# parameters.
 #
 # **This chapter needs the full install,** unless you give it a saved network as `weights`: run
 # `make install` before you run it.
@@ -23,7 +24,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import signal, stats
 
 import heavystab as hs
 from heavystab import notebook as nb
@@ -116,8 +116,8 @@ print("Same as the library:", np.isclose(equation_92(X, 20), mohammadi.inverse_i
 # 3. Take the median estimate over several $K_1$, from 2 to half the samples, and cap it at 2.
 # 4. Take the median over five shuffles.
 #
-# That code lowers each $K_1$ to a divisor of the number of samples $K$. We keep $K_1$ and drop the
-# left-over samples instead, so that the recipe also works when $K$ is prime.
+# That code lowers each $K_1$ to a divisor of the number of samples. We drop the left-over samples
+# instead.
 
 
 # %%
@@ -142,17 +142,10 @@ print(f"α = 1.7: α̂ = {ours:.4f} here, and {library:.4f} by the library")
 # %% [markdown]
 # ## Bias and coverage
 #
-# `hs.tail_index` offers three methods.
-#
-# - `mohammadi` is the recipe above.
-# - `cf` uses the characteristic function $\psi$. For a stable law, $\log(-\log|\psi(u)|)$ is a
-#   straight line in $\log u$, with slope $\alpha$. The method fits that line at seven frequencies
-#   $u$.
-# - `hill` is Hill's estimator, which fits a power law to the $\sqrt{K}$ largest samples.
-#
-# We try each on simulated stable numbers. By default a data set has 2,048 of them, as many as a
-# layer of the paper's networks has samples. We measure the bias, the root mean square error
-# (`rmse`), and the *coverage*: how often the 95% interval contains the true $\alpha$.
+# `hs.tail_index` offers three methods. `mohammadi` is the recipe above, `cf` fits the
+# characteristic function of a stable law, and `hill` fits a power law to the largest samples. We
+# try each on simulated stable numbers. The *coverage* is how often the 95% interval contains the
+# true $\alpha$.
 
 # %%
 methods = ("cf", "mohammadi", "hill")
@@ -179,54 +172,6 @@ nb.show(fig, "The cf method errs least. Hill's error grows and its coverage coll
 # $\alpha$ nears 2, because the power-law tail then begins beyond the largest samples. The
 # [benchmarks](../book/benchmarks.md) use more trials.
 #
-# ## How it is fooled
-#
-# Theorem 22 assumes a stable law and does not test it. The size of a block's sum is set by its
-# largest terms, while the mean logarithm measures a typical term. So samples of unequal size lower
-# $\hat\alpha$, even without a heavy tail. We try six matrices, with one sample in each row. Only
-# the last two come from a law with a power-law tail.
-
-# %%
-gaussian = rng.standard_normal((2048, 64))
-stable = hs.sample_stable(1.7, 2048, dim=2048, rng=rng)
-cases = {
-    "Gaussian": gaussian,
-    "half the rows scaled by 0.1": gaussian * np.resize([1, 0.1], (2048, 1)),
-    "lognormal row scales": gaussian * rng.lognormal(0, 0.5, (2048, 1)),
-    "a tenth of the rows nearly zero": gaussian * np.resize([1e-6] + 9 * [1], (2048, 1)),
-    "stable, α = 1.7": stable[:, :64],
-    "the same, read by columns": stable.T[:, :64],
-}
-fits = {name: hs.tail_index(rows, "mohammadi", rng=seed) for name, rows in cases.items()}
-nb.table({"rows": k, "α̂": f"{v.alpha:.2f}", "passes the test": v.stable} for k, v in fits.items())
-
-# %% [markdown]
-# Three matrices whose moments are all finite get an $\hat\alpha$ well below 2. And the stable
-# matrix looks Gaussian if we take its columns as the samples.
-#
-# The table's last column is a *test of fit*. It asks whether the line that `cf` fits is straight,
-# and whether all coordinates give the same slope. Passing does not prove that a law is stable: 300
-# draws of Student's $t$ with five degrees of freedom usually pass. Nor can the test notice that
-# rows and columns were swapped, so [`layer_tails`](06_your_model.ipynb) tries both.
-#
-# An interval can be trusted only if there are enough samples, and they are independent and
-# continuous. The recipe also needs a symmetric law. `tail_index` tests each of these conditions,
-# and warns if one fails. Each data set below has $\alpha = 1.5$ and breaks one condition, and all
-# three intervals miss 1.5.
-
-# %%
-kicks = hs.sample_stable(1.5, 5000, rng=0)
-broken = {
-    "fully skewed": stats.levy_stable.rvs(1.5, 1, size=5000, random_state=0),
-    "iterates of θ ← 0.9 θ + kick": signal.lfilter([1], [1, -0.9], kicks),
-    "rounded to whole numbers": kicks.round(),
-}
-for name, sample in broken.items():
-    fit = hs.tail_index(sample, "mohammadi", rng=0)
-    print(f"{name}: α̂ = {fit.alpha:.2f} [{fit.low:.2f}, {fit.high:.2f}]")
-    print("".join(f"  {warning}\n" for warning in fit.warnings), end="")
-
-# %% [markdown]
 # ## Are trained weights stable?
 #
 # The paper's [Figure 2](04_nets.ipynb#Figure-2) plots the accuracy of networks against
@@ -235,18 +180,14 @@ for name, sample in broken.items():
 # scale, but that scale has a power tail. Among a few hundred rows, one should be many times as long
 # as the rest.
 #
-# We train small networks from four seeds, on 1,000 MNIST digits. For each layer we compute
-# $\hat\alpha$ *as trained*. Then we centre the rows, change them in one of three ways, and compute
-# it again:
+# We train small networks from four seeds, on 1,000 MNIST digits, and take means over those that
+# converge. *Largest* is the length of a layer's longest row divided by the median length. *Stable
+# largest* is the typical value of that ratio in a stable matrix with the same shape and
+# $\hat\alpha$. The last column is the share of networks that pass the test of fit in
+# `hs.tail_index`.
 #
-# - *Lengths only* keeps each row's length, and gives it a random direction.
-# - *Random signs* multiplies each row by a random sign, which removes any skew.
-# - *Unit lengths* keeps each row's direction, and sets its length to 1.
-#
-# *Largest* is the length of the longest row divided by the median length. *Stable largest* is the
-# typical value of that ratio in a stable matrix with the same shape and $\hat\alpha$. The table
-# shows means over the networks that converged. Its last column is the share of those networks in
-# which the layer passes the test of fit.
+# We also recompute $\hat\alpha$ after changing the centred rows. *Lengths only* gives each a random
+# direction, *random signs* removes any skew, and *unit lengths* gives each the length 1.
 
 # %%
 paths = [weights]
@@ -284,37 +225,9 @@ if networks:
     output.write({"results": parts}, {}, made)
 
 # %% [markdown]
-# The last layer has the lowest $\hat\alpha$. In the other layers $\hat\alpha$ is only a little
-# below 2, and it returns almost to 2 once all rows have length 1. A stable law would behave in the
-# same way, so this does not answer our question. The longest rows should answer it, so we plot the
-# rows' lengths in the first network.
-
-# %% tags=["hide-input"]
-if networks:
-    layers = networks[0]
-    fig, axes = nb.figure(2, sharey=True)
-    for ax, k in zip(axes, (0, len(layers) - 1), strict=True):
-        centred = layers[k] - np.median(layers[k], axis=0)
-        lengths = np.sort(np.linalg.norm(centred, axis=1))
-        relative = lengths / np.median(lengths)
-        estimate = parts["as_trained"][k]
-        twins = controls.stable_twins(layers[k], estimate, 399, rng)
-        rank = np.arange(len(lengths), 0, -1)
-        band = np.quantile(twins, [0.025, 0.975], axis=0)
-        ax.fill_between(rank, *band, color="0.85", label="95% of stable matrices")
-        ax.loglog(rank, np.median(twins, axis=0), color="black", label="median of stable matrices")
-        ax.loglog(rank, relative, "o", color="C1", markersize=3, label="trained")
-        ax.set(xlabel="rank, longest row first", title=f"Layer {k + 1}: α̂ = {estimate:.2f}")
-    axes[0].set_ylabel("length / median length")
-    nb.legend_below(axes[0])
-    alt = "The trained rows spread out in the middle, but lack a stable law's very long rows."
-    nb.show(fig, alt)
-
-# %% [markdown]
-# In the last layer, the longest rows are too short for a stable law, as the table also shows. Yet
-# with some seeds a layer passes the test of fit, because 256 units say little about a tail. So here
-# is the stored table for [a network of the paper's size](04_nets.ipynb#At-the-paper's-size), with
-# 2,048 samples in each layer.
+# The last layer has the lowest $\hat\alpha$, and its longest row is too short for a stable law. But
+# 256 units say little about a tail. So here is the stored table for [a network of the paper's
+# size](04_nets.ipynb#At-the-paper's-size), with 2,048 samples in each layer.
 
 # %% tags=["hide-input"]
 # papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
@@ -327,20 +240,14 @@ if stored:
 # **These weights are not stable.** Every layer fails the test of fit, and where $\hat\alpha$ is
 # visibly below 2, the longest row is far too short for it.
 #
-# The large network's last layer has by far the lowest estimate, for two reasons. First, its weights
-# are skewed. Subtracting the median then leaves a mean that is not zero, which makes the block sums
-# too large. Random signs remove the skew, and take $\hat\alpha$ about half way to 2. Second, its
-# rows differ in length: the lengths alone explain the rest of the distance from 2.
-#
-# So in these networks $\hat\alpha$ is better read as a measure of how much the units differ in size
-# than as the exponent of a power law.
+# In the last layer, skew explains about half of the distance from 2, and the rows' unequal lengths
+# explain the rest. So in this network, $\hat\alpha$ is not the exponent of a power law.
 #
 # ## What to remember
 #
 # - Theorem 22 holds, and on stable samples the paper's recipe has little bias.
-# - The recipe returns a number for any data. Rows of unequal scale give $\hat\alpha < 2$ without
-#   any heavy tail.
-# - Report an estimate with its interval, its axis and a test of fit.
+# - The recipe returns a number for any data. Rows of [unequal scale](06_your_model.ipynb) can give
+#   an estimate below 2 without any heavy tail.
 #
 # **What we have not shown** is that all the paper's networks behave alike: we looked at one
 # architecture on MNIST, and at full size at only one learning rate. And the units of a network are

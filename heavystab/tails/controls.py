@@ -9,6 +9,8 @@ from heavystab.tails import mohammadi
 from heavystab.tails.index import estimates
 from heavystab.theory.stable import log_mixing, sample_stable
 
+_TWINS = 99  # how many stable matrices to compare a layer with
+
 
 def calibration(
     alpha: float, n: int, methods: Sequence[str], repeats: int, rng: np.random.Generator
@@ -32,14 +34,12 @@ def calibration(
     return table
 
 
-def stable_twins(
-    rows: np.ndarray, alpha: float, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the sorted norms, over their median, of stable matrices that have this shape."""
+def _stable_largest(rows: np.ndarray, alpha: float, rng: np.random.Generator) -> float:
+    """Return the longest row over the median one, in a typical stable matrix of this shape."""
     n, d = rows.shape
-    mixing = np.exp(log_mixing(alpha, (count, n), rng))
-    norms = np.sqrt(mixing * rng.chisquare(d, (count, n)))
-    return np.sort(norms / np.median(norms, axis=1, keepdims=True))
+    mixing = np.exp(log_mixing(alpha, (_TWINS, n), rng))
+    norms = np.sqrt(mixing * rng.chisquare(d, (_TWINS, n)))
+    return float(np.median(norms.max(axis=1) / np.median(norms, axis=1)))
 
 
 def scale_controls(rows: np.ndarray, rng: np.random.Generator) -> dict[str, float]:
@@ -59,6 +59,6 @@ def scale_controls(rows: np.ndarray, rng: np.random.Generator) -> dict[str, floa
         "random_signs": mohammadi.estimate(centred * rng.choice([-1, 1], norms.shape), rng),
         "unit_lengths": mohammadi.estimate(centred / norms, rng),
         "largest": float(norms.max() / np.median(norms)),
-        "stable_largest": float(np.median(stable_twins(rows, alpha, 99, rng)[:, -1])),
+        "stable_largest": _stable_largest(rows, alpha, rng),
         "passes_test": estimates(rows, ("cf",), 0.95, rng)[0].stable,
     }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from chapters import functions_of
 from project import NOTEBOOKS
+from scipy.special import gamma
 
 import heavystab as hs
 from heavystab.paper.examples import extremal
@@ -40,4 +41,6 @@ def test_the_librarys_bound_is_no_worse_than_those_of_appendices_f_and_g(alpha):
     for kappa, radius in [(1, 1), (1000, 1), (10, 20)]:
         sgd = hs.HeavyTailedSGD(alpha, turn @ np.diag([1, 1 / kappa]) @ turn.T)
         *_, sharpened = preconditioning.three_ways(alpha, kappa, radius)
-        assert hs.stability_bound(sgd, *extremal(20, 2, radius)) <= sharpened * (1 + 1e-9)
+        free_of_kappa = sharpened / kappa ** (alpha - 1) * gamma(1 + alpha) ** (1 / alpha)
+        bound = hs.stability_bound(sgd, *extremal(20, 2, radius))
+        assert bound <= min(sharpened, free_of_kappa) * (1 + 1e-9)
