@@ -59,5 +59,6 @@ def require_unclipped(rows: np.ndarray) -> None:
         if tied >= _FEWEST_TIED:
             raise ValueError(
                 f"{tied} of the largest samples are tied, as after clipping, so Hill's estimator "
-                "has no tail to measure: pass the values as they were before clipping"
+                "has no tail to measure: pass the values as they were before any clipping or "
+                'rounding, or use method="cf"'
             )

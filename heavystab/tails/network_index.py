@@ -15,7 +15,7 @@ from heavystab.tails import mohammadi, samples
 from heavystab.tails.index import FEWEST_SAMPLES, dead_rows, estimates
 from heavystab.tails.samples import layer_samples
 
-Layer = tuple[Any, np.ndarray]  # a name or a number, and the samples in rows
+Samples = tuple[Any, np.ndarray]  # a name or a number, and the samples in rows
 
 _FEWEST_FOR_BLOCKS = 4
 
@@ -47,11 +47,12 @@ def network_tail_index(model: Any, *, rng: Seed = 0) -> float:
     """
     generator = _checks.generator(rng)
     found = read_model(model)
-    for name in found.unreadable:
+    if found.unreadable:
+        name = found.unreadable[0]
         raise ValueError(f"α̂ needs every layer, but {name} {found.skipped[name]}")
     outputs = samples.output_layers(found)
 
-    def each_layer() -> Iterator[Layer]:
+    def each_layer() -> Iterator[Samples]:
         for name, values in samples.read_layers(found, outputs, skipped={}):
             if not samples.is_finite(values):
                 raise ValueError(
@@ -71,7 +72,7 @@ def network_tail_index(model: Any, *, rng: Seed = 0) -> float:
     return alpha_hat
 
 
-def _measurable(layers: Iterable[Layer], skipped: dict[Any, str]) -> Iterator[Layer]:
+def _measurable(layers: Iterable[Samples], skipped: dict[Any, str]) -> Iterator[Samples]:
     """Yield each layer that counts, without its dead samples. The others go into ``skipped``."""
     for name, rows in layers:
         is_dead = dead_rows(rows)
@@ -86,7 +87,7 @@ def _measurable(layers: Iterable[Layer], skipped: dict[Any, str]) -> Iterator[La
 
 
 def _mean_index(
-    layers: Iterable[Layer], rng: np.random.Generator, skipped: dict[Any, str]
+    layers: Iterable[Samples], rng: np.random.Generator, skipped: dict[Any, str]
 ) -> float:
     """Return the mean estimate over the layers that count, or NaN if none does."""
     indices = [mohammadi.estimate(rows, rng) for _, rows in _measurable(layers, skipped)]

@@ -109,7 +109,29 @@ class Config(dict):
 def test_an_ordinary_training_checkpoint_opens_and_its_other_copy_is_named(tmp_path, extra):
     torch.save({"model": STATE, "ema": STATE, "extra": extra}, tmp_path / "model")
     model = read_model(tmp_path / "model")
-    assert list(model.layers) == list(STATE) and "ema (outside model)" in model.skipped
+    assert list(model.layers) == list(STATE) and model.unknown == ["ema (outside model)"]
+
+
+def test_a_checkpoint_in_memory_may_hold_classes_and_modules_beside_its_state():
+    settings = {"activation": nn.ReLU, "loss": nn.CrossEntropyLoss(torch.ones(3))}
+    assert list(read_model({"state_dict": STATE, "settings": settings}).layers) == list(STATE)
+
+
+def test_a_state_dict_keeps_its_order_even_if_that_is_alphabetical(tmp_path):
+    model = nn.ModuleDict({name: nn.Linear(4, 4, bias=False) for name in ("fc", "out")})
+    torch.save(model.state_dict(), tmp_path / "pickled")
+    save_file(model.state_dict(), tmp_path / "safe")
+    sources = [model.state_dict(), tmp_path / "pickled", tmp_path / "safe"]
+    assert [read_model(source).keeps_order for source in sources] == [True, True, False]
+
+
+def test_an_npz_with_damaged_numbers_is_refused(tmp_path):
+    path = tmp_path / "model.npz"
+    np.savez(path, w=np.ones((100, 100)))
+    content = path.read_bytes()
+    path.write_bytes(content[:50_000] + bytes(100) + content[50_100:])
+    with pytest.raises(ValueError, match="damaged"):
+        hs.layer_tails(path)
 
 
 def test_a_numpy_array_in_a_pickle_is_a_layer_that_cannot_be_read(tmp_path):

@@ -67,7 +67,7 @@ def workbook(change=lambda book: None, edit=lambda xml: xml):
 
 def two_sheets(stream):
     with pd.ExcelWriter(stream, engine="openpyxl") as book:
-        pd.DataFrame({"About": ["A survey"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"About": ["A survey", 2020]}).to_excel(book, sheet_name="Notes", index=False)
         FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
 
 
@@ -129,6 +129,7 @@ def coded(code):
 
 
 UNCODED = NUMBERS[FRAME.index % 7 > 0]
+TWO_LEVELS = pd.MultiIndex.from_tuples([("x", "mean"), ("x", "max"), ("y", "mean")])
 REMARKS = ["Main Street, 4\nUlm, Germany", 'a 6" pipe', "one\n\ntwo"]
 TOWNS = ["Sète", "Nice", "Se\u0300te", "Sète", " nice", "Nice", "SÈTE", "Metz", "Nice", "Metz"]
 TOWN_CODES = np.resize(
@@ -175,6 +176,11 @@ ORDINARY = {
     "index": case(FRAME.to_csv()),
     "index saved twice": case(FRAME.to_csv(index_label="Unnamed: 0")),
     "index without a slot": case(FRAME.to_csv(index_label=False)),
+    "a first row that counts": case("t,x,y\n0,1,2\n1,1.5,2.5\n", [[0, 1, 2], [1, 1.5, 2.5]]),
+    "an index that counts on": case(",x,y\n0,1,2\n1,1.5,2.5\n", [[1, 2], [1.5, 2.5]]),
+    "a column called #": case("#,a\n1,2.5\n2,3.5\n", [[1, 2.5], [2, 3.5]]),
+    "two rows of names": case(FRAME.set_axis(TWO_LEVELS, axis=1).rename_axis("id").to_csv()),
+    "a title, by header_row": case("Sizes\n67,15\n12,3\n", [[67, 15], [12, 3]], header_row=0),
     "no header": case(BARE),
     "no header, semicolons": case(BARE.replace(",", ";").replace(".", ",")),
     "no header, a title": case("A title\n" + BARE),
@@ -233,6 +239,11 @@ ODD = {
     "years": case("1990,2000,2010\n" + BARE),
     "years out of order": case("2000,1990,2010\n" + BARE),
     "years beside names": case("name,2010,2011\nChad,1.5,2.5\n", [[1.5, 2.5]], text="drop"),
+    "quantiles as names": case(
+        "name,0.25,0.5,0.9\nA,1.5,2.5,7.5\nB,2.5,1.5,3.5\n", None, text="drop"
+    ),
+    "a German error cell": case(CLEAN.replace("-2.25", "#NV"), None),
+    "below the limit": case("a,b\n<0.1,<0.1\n1.5,2.5\n2.5,3.5\n3.5,1.5\n", None),
     "wavelengths": case("400.5,410.5,420.5\n" + BARE),
     "a first row of 0 and 1": case("0,1\n0.1,0.99\n0.2,0.98\n", None),
     "a word in the first row": case(BARE.replace("10.0", "ten"), None),

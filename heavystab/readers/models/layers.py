@@ -40,7 +40,7 @@ def read_model(source: Any) -> Model:
         return _model(collected(in_dict(live.state(source))), keeps_order=True, modules=modules)
     if isinstance(source, Mapping):
         tensors = collected(in_dict(source))
-        return _model(tensors, keeps_order=not _is_alphabetical(tensors))
+        return _model(tensors, keeps_order=_keeps_order(tensors))
     if not isinstance(source, str | os.PathLike):
         _checks.refuse("model", source, "a torch module, a state dict, or the path of a checkpoint")
 
@@ -48,19 +48,21 @@ def read_model(source: Any) -> Model:
     files = files_of(path)
     shards = [collected(in_file(file)) for file in files]
     tensors = collected(chain.from_iterable(shard.items() for shard in shards))
-    model = _model(tensors, keeps_order=not all(map(_is_alphabetical, shards)))
+    model = _model(tensors, keeps_order=any(map(_keeps_order, shards)))
     for name in checkpoints_in(path):
         if path / name not in files and not name.endswith(".json"):
             model.skipped[name] = "a file that was not read: name it, to measure it"
     return model
 
 
-def _is_alphabetical(tensors: dict[str, Tensor]) -> bool:
-    """Say whether the names of each type are sorted, as safetensors leaves them."""
+def _keeps_order(tensors: dict[str, Tensor]) -> bool:
+    """Tell a model's own order from that of safetensors, which sorts the names of each type."""
+    if any(tensor.is_in_order for tensor in tensors.values()):
+        return True
     by_type = defaultdict(list)
     for name, tensor in tensors.items():
         by_type[tensor.dtype].append(name)
-    return all(each == sorted(each) for each in by_type.values())
+    return any(each != sorted(each) for each in by_type.values())
 
 
 def _model(
@@ -92,13 +94,11 @@ def _model(
         if name in owners:
             if name != owners[name]:
                 model.skipped[shown[name]] = f"part of {shown[owners[name]]}"
-        elif not tensor.dtype:
-            model.skipped[shown[name]] = "not one of the model's tensors"
-        elif not tensor.is_matrix or name.endswith("bias"):
-            model.skipped[shown[name]] = "a bias, or not a matrix"
-        else:
+        elif tensor.is_matrix and not name.endswith("bias"):
             model.skipped[shown[name]] = "not the weight of a known kind of layer"
             model.unknown.append(shown[name])
+        else:
+            model.skipped[shown[name]] = "a bias, or not a matrix"
     for name, own in parts.items():
         if name in layers:
             model.layers[shown[name]] = layers[name]
@@ -116,14 +116,9 @@ def _is_layer(
     name: str, own: dict[str, str], tensors: dict[str, Tensor], modules: dict[str, Any] | None
 ) -> bool:
     """Tell a layer's weight from the gains of a normalisation, which have the same name."""
-    main = tensors[own.get("") or next(iter(own.values()))]
-    if (
-        "" in own
-        and main.dtype
-        and (len(main.shape) < 2 or names.bias_of(name, tensors) == main.shape)
-    ):
-        return False
-    if all(tensors[part].dtype and len(tensors[part].shape) < 2 for part in own.values()):
-        return False
+    stored = [tensors[part] for part in own.values()]
+    are_vectors = all(tensor.dtype and len(tensor.shape) < 2 for tensor in stored)
+    bias = names.bias_of(name, tensors)
+    has_a_bias_for_each_entry = len(own) == 1 and stored[0].is_matrix and bias == stored[0].shape
     kind = name if modules is None else type(modules.get(name.rpartition(".")[0])).__name__
-    return not _NORMALISATION.search(kind)
+    return not (are_vectors or has_a_bias_for_each_entry or _NORMALISATION.search(kind))

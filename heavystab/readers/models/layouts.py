@@ -95,7 +95,8 @@ def _own(name: str, weight: Tensor, bias: Shape | None) -> Layout | None:
     is_convolution = len(sides) > 1 or is_named or bias
     if weight.writer == "mlx":
         return MLX if is_convolution else None
-    if math.prod(sides) == 1 and bias == shape[1:2] != shape[:1]:
+    has_outputs_second = bias == shape[1:2] and shape[0] != shape[1]
+    if math.prod(sides) == 1 and has_outputs_second:
         return TRANSPOSED
     if weight.writer == "pt" and is_convolution:
         return TORCH

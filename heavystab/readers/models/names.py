@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from heavystab.readers.models.tensors import Shape, Tensor
 
@@ -72,7 +72,8 @@ def bias_of(weight: str, tensors: dict[str, Tensor]) -> Shape | None:
 
 def require_no_adapter(tensors: dict[str, Tensor]) -> None:
     """Refuse a model whose layers apply more than their own weights."""
-    for name in filter(_ADAPTER.search, tensors):
+    name = next(filter(_ADAPTER.search, tensors), None)
+    if name:
         raise ValueError(
             f"The model has an adapter ({name}): merge it into the weights first, as with PEFT's "
             "merge_and_unload"
@@ -82,8 +83,9 @@ def require_no_adapter(tensors: dict[str, Tensor]) -> None:
 def require_one_copy(shapes: dict[str, Shape]) -> None:
     """Refuse layers beside a copy of themselves, such as their moving average."""
     copies = list(filter(_COPY.search, shapes))
-    copied = Counter(shapes[name] for name in copies)
-    if copies and copied.keys() <= (Counter(shapes.values()) - copied).keys():
+    copied = {shapes[name] for name in copies}
+    originals = {shape for name, shape in shapes.items() if not _COPY.search(name)}
+    if copies and copied <= originals:
         raise ValueError(
             f"The model holds a second copy of its layers, such as {copies[0]}: pass the module "
             "that you mean, or a dict with only its tensors"

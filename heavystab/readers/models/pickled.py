@@ -11,7 +11,8 @@ from typing import Any
 
 MOST_UNMAPPED = 16 * 10**9  # bytes that must be read at once: an old file, or a new one's pickle
 _MAPPED_BYTES = 2**25  # how much of a mapped file may stay in memory
-# torch fills only true dicts. These classes are taken for dicts: at first, and on a second try.
+# torch fills only true dicts, so the stand-in for a kind of dict must be one. The first try takes
+# a class for a dict if its name says so. The second takes all but a few that are known not to be.
 _DICTS = ("(?i)dict", "^(?!numpy|collections.deque|pathlib)")
 
 
@@ -63,7 +64,9 @@ class Pickled:
                 return
             except Exception:  # torch passes on whatever the file's objects raise
                 continue
-        raise self.refusal("is cut short, or holds more than torch can open safely")
+        raise self.refusal(
+            "is cut short, is TorchScript, or holds objects that cannot be opened safely"
+        )
 
     def fetch(self, keys: tuple[Any, ...]) -> Any:
         """Return one tensor. Mapping the file again gives back the pages read so far."""

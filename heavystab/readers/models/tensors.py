@@ -3,8 +3,11 @@
 import json
 import math
 import zipfile
+import zlib
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,6 +35,7 @@ class Tensor:
     dtype: str = ""  # as NumPy, torch or safetensors spells it
     fetch: Callable[[], Any] = list
     writer: str = ""  # "pt" for PyTorch and "mlx" for MLX, if the source says so
+    is_in_order: bool = False  # whether it comes from an OrderedDict, as torch's state dicts are
 
     @property
     def is_float(self) -> bool:
@@ -92,11 +96,14 @@ def in_dict(content: Any, file: Pickled | None = None) -> Named:
         wrapper = next((key for key in wrappers if _has_tensors(content[key])), None)
         if not wrapper:
             break
-        others = [key for key in content if key != wrapper and _has_tensors(content[key])]
-        yield from ((f"{key} (outside {wrapper})", Tensor()) for key in others)
+        for key in content:
+            matrices = [each for _, each in _walk(content[key], None, (), "") if each.is_matrix]
+            if key != wrapper and matrices:
+                yield f"{key} (outside {wrapper})", Tensor(matrices[0].shape)
         content = content[wrapper]
         keys += (wrapper,)
-    yield from _walk(content, file, keys, "")
+    for name, tensor in _walk(content, file, keys, ""):
+        yield name, replace(tensor, is_in_order=isinstance(content, OrderedDict))
 
 
 def _has_tensors(node: Any) -> bool:
@@ -106,7 +113,7 @@ def _has_tensors(node: Any) -> bool:
 def _walk(node: Any, file: Pickled | None, keys: tuple[Any, ...], name: str) -> Named:
     if len(keys) > 20:
         raise ValueError("The checkpoint is nested without end: save model.state_dict() alone")
-    if isinstance(node, StandIn):
+    if isinstance(node, StandIn) or hasattr(node, "state_dict"):
         yield name, Tensor()
     elif _checks.is_tensor(node):
         # torch's quantised Linear keeps its weight and its bias as a pair.
@@ -115,8 +122,6 @@ def _walk(node: Any, file: Pickled | None, keys: tuple[Any, ...], name: str) -> 
         yield name, _of_torch(node, partial(file.fetch, keys) if file else lambda: node)
     elif hasattr(type(node), "__array__") and hasattr(node, "dtype"):
         yield name, Tensor(tuple(node.shape), node.dtype.name, partial(np.asarray, node))
-    elif hasattr(node, "state_dict") and _has_tensors(node.state_dict()):
-        raise ValueError(f"{name} is a live object inside a dict: pass the module by itself")
     elif isinstance(node, Mapping) and "param_groups" in node:  # an optimiser's state
         yield name, Tensor()
     elif isinstance(node, Mapping | list | tuple):
@@ -159,15 +164,22 @@ def in_file(path: Path) -> Named:
 
 def _in_npz(path: Path) -> Named:
     def fetch(member: str) -> np.ndarray:
-        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
+        with _archive(path) as archive, archive.open(member) as stream:
             return read_array(stream, member, 8 * MOST_ENTRIES)
 
-    if not zipfile.is_zipfile(path):
-        raise ValueError(f"{path.name} is damaged or cut short: copy it again")
-    with zipfile.ZipFile(path) as archive:
+    with _archive(path) as archive:
         for member in archive.namelist():
             shape, dtype = array_header(archive.open(member), member)
             yield member.removesuffix(".npy"), Tensor(shape, dtype.name, partial(fetch, member))
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error):
+        raise ValueError(f"{path.name} is damaged or cut short: copy it again") from None
 
 
 def _in_safetensors(path: Path) -> Named:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from heavystab._checks import Array
-from heavystab.readers.tables.cells import LAST_REMEDY, NUMBER, TRUTH, for_float, plain, value_of
+from heavystab.readers.tables.cells import LAST_REMEDY, NUMBER, TRUTH, for_float, plain
 from heavystab.readers.tables.layout import BETWEEN
 
 _FEW_LEVELS = 20  # a column of text with no more values can always be coded
@@ -104,7 +104,7 @@ class Column:
         values = stored.astype(float)
         for gap in self._gaps:
             with suppress(ValueError), np.errstate(over="ignore"):
-                code = value_of(gap) or float(gap)
+                code = float(gap.replace(",", "."))
                 values[stored == code] = np.nan  # at the stored precision, which may be float32
         return values
 

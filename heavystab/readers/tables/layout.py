@@ -10,15 +10,16 @@ import numpy as np
 from heavystab.readers.tables.cells import Row, first_lines, is_number, listed, require_size
 from heavystab.readers.tables.header import (
     SET_HEADER_ROW,
-    Shape,
+    Outline,
     find_header,
     names_in,
     require_data,
 )
 
 BETWEEN = "\0"  # stands between the cells of a column, which takes far less memory than a list
-SUMMARY_REMEDY = "delete the row if it does, and otherwise move or rename it"
+SUMMARY_REMEDY = "delete the row if it does"
 _CELLS_AT_ONCE = 100_000
+_NEARLY_A_NUMBER = re.compile(r"(?i)[<>$€£-]* ?(\d[\d.,]*|inf) ?[%$€£]?")  # as in <0.1
 _TOTAL = re.compile(r"(?i)(grand |sub-? ?)?totals?:?")
 _STATISTIC = re.compile(r"(?i)(.* )?(totals?|sum|mean|average|avg|median|std|min|max|all):?")
 
@@ -43,30 +44,32 @@ def rectangle(
     """Find the table. With a ``header_row`` the rows start there, and 0 says that it has none."""
     filled = (row for row in rows if any(row.cells))
     top = list(first_lines(filled, lambda row: not row.is_comment))
-    lines = [row for row in top[bool(header_row) :] if not row.is_comment]
+    header = top[0] if header_row and top else None
+    lines = [row for row in top if not row.is_comment and row is not header]
     with_numbers = [row for row in lines if any(map(is_number, row.cells))]
     if not with_numbers:
         where = f" below header_row = {header_row}" if header_row else ""
         raise ValueError(f"The file has no rows of numbers{where}: check that it is the right one")
-    shape = Shape.of(with_numbers, gaps)
-    header = top[0] if header_row else None
+    outline = Outline.of(with_numbers, gaps)
     if header_row is None:
-        header = find_header(top, shape)
+        header = find_header(top, outline)
 
     below = [row for row in lines if not header or row.number > header.number]
-    first = next((row for row in below if not _is_caption(row, shape)), None)
+    first = next((row for row in below if not _is_caption(row, outline)), None)
     if first is None:
         top[-1].refuse("could be the header, and no data is below it", SET_HEADER_ROW)
     if header:
-        names = names_in(header, [row for row in with_numbers if row.number >= first.number], shape)
+        names = names_in(
+            header, [row for row in with_numbers if row.number >= first.number], outline
+        )
     else:
         if header_row is None:
-            require_data(first, shape)
-        names = [""] * len(shape.rows[0].cells)
+            require_data(first, [row for row in lines if row.number > first.number], outline)
+        names = [""] * len(outline.rows[0].cells)
 
     left_out = [row for row in top if row.number < first.number and row is not header]
     later = chain((row for row in top if row.number >= first.number), filled)
-    columns, row_numbers = _columns(_data(later, len(names), shape, left_out), len(names))
+    columns, row_numbers = _columns(_data(later, len(names), outline, left_out), len(names))
     if left_out:
         left_out.sort()
         notes.append(f"Left out, as titles, units, comments or remarks: {listed(left_out)}")
@@ -83,24 +86,25 @@ def rectangle(
     return Rectangle(names, [*columns[kept]], row_numbers, separator if len(names) > 1 else "")
 
 
-def _is_caption(row: Row, shape: Shape) -> bool:
-    """Say whether a line above the data is a title or a row of units, which holds no number."""
-    if any(map(is_number, row.cells)):
+def _is_caption(row: Row, outline: Outline) -> bool:
+    """Say whether a line above the data is a title or a row of units."""
+    return _is_remark(row, outline) or (outline.words(row) > 0 and not _has_a_value(row))
+
+
+def _is_remark(row: Row, outline: Outline) -> bool:
+    """Say whether a line is no row of the table: it has another length, or is a lone word."""
+    filled = [cell.lower() for cell in row.cells if cell]
+    is_lone = len(filled) == 1 and outline.width > 1
+    if len(row.cells) == len(outline.rows[0].cells) and not is_lone:
         return False
-    return bool(shape.words(row)) or len(row.cells) < shape.width
+    return not _has_a_value(row) and not outline.gaps.issuperset(filled)
 
 
-def _is_remark(row: Row, width: int, shape: Shape) -> bool:
-    """Say whether a line could close the table: it holds no number, and is no row of gaps."""
-    is_one_word = len(row.cells) - row.cells.count("") == 1 < width
-    if len(row.cells) == len(shape.rows[0].cells) and not is_one_word:
-        return False
-    return not any(
-        is_number(cell) or cell.lower() in shape.gaps for cell in filter(None, row.cells)
-    )
+def _has_a_value(row: Row) -> bool:
+    return any(is_number(cell) or _NEARLY_A_NUMBER.fullmatch(cell) for cell in row.cells)
 
 
-def _data(rows: Iterator[Row], width: int, shape: Shape, left_out: list[Row]) -> Iterator[Row]:
+def _data(rows: Iterator[Row], width: int, outline: Outline, left_out: list[Row]) -> Iterator[Row]:
     """Yield the rows of data. Comments and closing remarks are added to ``left_out``."""
     waiting: list[Row] = []  # remarks, until data follows them
     for row in rows:
@@ -108,7 +112,7 @@ def _data(rows: Iterator[Row], width: int, shape: Shape, left_out: list[Row]) ->
             left_out.append(row)
             continue
         waiting.append(row)
-        if not _is_remark(row, width, shape):
+        if not _is_remark(row, outline):
             yield from (_checked(each, width) for each in waiting)
             waiting = []
     left_out += waiting

@@ -12,6 +12,7 @@ from typing import Any
 from heavystab.readers.tables import cells
 from heavystab.readers.tables.cells import ROWS_SEEN, Row, as_cell, is_number
 
+_FEW_ROWS = 5  # a cover sheet has fewer with numbers
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _FORMULA_WITHOUT_VALUE = re.compile(rb"(</f>|<f [^>]*/>)</c>")
 _NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false)""")
@@ -19,7 +20,7 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
 def sheet_rows(path: Path, first: int, notes: list[str]) -> Iterator[Row]:
-    """Yield the rows, from number ``first`` on, of the first visible sheet that has numbers."""
+    """Yield the rows, from number ``first`` on, of the first visible sheet with rows of numbers."""
     from openpyxl import load_workbook
 
     with _opening(path), zipfile.ZipFile(path) as archive:
@@ -33,13 +34,9 @@ def sheet_rows(path: Path, first: int, notes: list[str]) -> Iterator[Row]:
         book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
 
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    for sheet in visible:
-        rows = _rows(path, sheet, first)
-        top = list(islice(rows, ROWS_SEEN))
-        if any(is_number(cell) for row in top for cell in row.cells):
-            break
-    else:
-        return
+    if not visible:
+        raise ValueError(f"{path.name} shows no sheet of cells: unhide one, or save it as CSV")
+    sheet = max(visible, key=lambda each: min(_rows_with_numbers(path, each, first), _FEW_ROWS))
     if len(book.worksheets) > 1:
         notes.append(f"Read only the sheet {sheet.title!r}, of {len(book.worksheets)}")
     with _opening(path):
@@ -52,7 +49,9 @@ def sheet_rows(path: Path, first: int, notes: list[str]) -> Iterator[Row]:
         )
     merged = _MERGED.findall(xml)
     del xml
-    width = max(len(row.cells) for row in top)
+    rows = _rows(path, sheet, first)
+    top = list(islice(rows, ROWS_SEEN))
+    width = max((len(row.cells) for row in top), default=0)
     padded = (
         Row(row.number, row.cells + [""] * (width - len(row.cells))) for row in chain(top, rows)
     )
@@ -68,6 +67,11 @@ def _opening(path: Path) -> Iterator[None]:
             f"{path.name} is a zip archive, but not a whole .xlsx workbook. If it holds a CSV "
             "file, unpack it. Otherwise save it again, as .xlsx or as CSV"
         ) from None
+
+
+def _rows_with_numbers(path: Path, sheet: Any, first: int) -> int:
+    top = islice(_rows(path, sheet, first), ROWS_SEEN)
+    return sum(any(map(is_number, row.cells)) for row in top)
 
 
 def _rows(path: Path, sheet: Any, first: int) -> Iterator[Row]:

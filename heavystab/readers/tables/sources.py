@@ -23,12 +23,11 @@ def from_file(
         start = stream.read(6)
     if start == b"\x93NUMPY":
         return _from_array(file)
-    first = header_row or 1
     if start.startswith(b"PK\x03\x04"):
-        rows = sheet_rows(file, first, notes)
+        rows = sheet_rows(file, header_row or 1, notes)
         separator = ""
     else:
-        rows, separator = text_rows(file, encoding, first)
+        rows, separator = text_rows(file, encoding, header_row)
     return rectangle(rows, separator, header_row, gaps, notes)
 
 

@@ -28,8 +28,11 @@ _MARKED = re.compile(rf" *(?!{'|'.join(map(re.escape, SHEET_ERRORS))})(#|%|//)",
 _PLAINLY_A_COMMENT = re.compile(r" *#+( |$)")
 
 
-def text_rows(path: Path, encoding: str | None, first: int) -> tuple[Iterator[Row], str]:
-    """Return the rows from line ``first`` on, and the separator."""
+def text_rows(
+    path: Path, encoding: str | None, header_row: int | None
+) -> tuple[Iterator[Row], str]:
+    """Return the rows from ``header_row`` on, and the separator."""
+    first = header_row or 1
     encoding, line_count = _inspect(path, encoding)
 
     def lines() -> Iterator[Line]:
@@ -41,7 +44,7 @@ def text_rows(path: Path, encoding: str | None, first: int) -> tuple[Iterator[Ro
     for comment in (_MARKED, _PLAINLY_A_COMMENT):
         texts = (line for _, line in lines() if not (comment.match(line) and _has_digit(line)))
         sample = list(first_lines(filter(str.strip, texts), _has_digit))
-        separator = max(_SEPARATORS, key=lambda each: _fit(_split(sample, each)))
+        separator = max(_SEPARATORS, key=lambda each: _fit(_split(sample, each), header_row != 0))
         typical = _typical(_split(sample, separator))
         if typical:
             break
@@ -80,7 +83,7 @@ def _split(sample: list[str], separator: str) -> list[list[str]]:
     return [_cells(line, separator, lines) for _, line in lines]
 
 
-def _fit(rows: list[list[str]]) -> tuple[bool, ...]:
+def _fit(rows: list[list[str]], may_have_header: bool) -> tuple[bool, ...]:
     """Rank a way to split lines. It should split them evenly, a header too, and into numbers."""
     typical = _typical(rows)
     if not typical:
@@ -88,7 +91,7 @@ def _fit(rows: list[list[str]]) -> tuple[bool, ...]:
     even = [cells for cells in rows if len(cells) == len(typical)]
     with_numbers = sum(any(map(is_number, cells)) for cells in even)
     is_even = 2 * with_numbers > sum(any(map(_has_digit, cells)) for cells in rows)
-    has_header = not any(map(is_number, even[0]))
+    has_header = may_have_header and not any(map(is_number, even[0]))
     is_all_numbers = all(map(is_number, filter(None, typical)))
     return is_even, has_header, is_all_numbers, len(typical) > 1
 
@@ -136,9 +139,11 @@ def _marked_row(number: int, line: str, separator: str, typical: list[str]) -> R
     """Read a line that starts with a comment's mark, as a label such as ``#12`` also does."""
     row = Row(number, _cells(line, separator))
     is_whole_row = len(row.cells) == len(typical) and any(map(is_number, row.cells[1:]))
-    if _PLAINLY_A_COMMENT.match(line) or not is_whole_row or is_number(typical[0]):
-        return Row(number, _cells(line.lstrip("# "), separator), is_comment=True)
-    if not _MARKED.match(typical[0]):
+    is_switched_off = is_number(row.cells[0].lstrip("#%/ ")) and any(map(is_number, typical[:1]))
+    if _PLAINLY_A_COMMENT.match(line) or not is_whole_row or is_switched_off:
+        names = re.sub(r"^ *#+ *(?![,;|\t])", "", line)  # in case it is the header
+        return Row(number, _cells(names, separator), is_comment=True)
+    if not _MARKED.match(typical[0]) and not is_number(typical[0]):
         remedy = "put the label in quotation marks to keep the row, or '# ' before it to drop it"
         row.refuse("could start with a label or be a comment", remedy)
     return row
