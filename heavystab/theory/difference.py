@@ -153,6 +153,16 @@ class Difference:
         stretch = np.clip(_SMALL_MOVE / (move + _TINY), 1, 1e100)
         return (loss_at((1 + stretch) / 2) - loss_at((1 - stretch) / 2)) / stretch
 
+    def worst_label_change(self, rows: Array) -> Array:
+        """Return E|Δμ + Δc·S| for each row: the greatest change in E|θ·x - y| over labels y."""
+        centre_change = rows @ self.centre_change()
+        rows, sizes = split_sizes(rows)
+        G = self.law.exponent(rows)
+        G_hat = self.law_hat.exponent(rows)
+        scale_change = sizes * power_change(G, G_hat, self.exponent_change(rows), 1 / self.alpha)
+        exponent = np.where(scale_change == 0, 0.0, 1.0)
+        return shifted_moment(1, self.alpha, centre_change, exponent, np.abs(scale_change))
+
     def scale_change_and_gradient(self, rows: Array, q: float) -> tuple[Array, Array]:
         """Return a fixed multiple of Ĝ^q - G^q and its gradient at each row, for a search."""
         _, D, _ = self._search_nodes

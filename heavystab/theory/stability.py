@@ -107,7 +107,12 @@ def _laws_coincide(sgd: HeavyTailedSGD, difference: Difference) -> bool:
 
 
 def stability_on(
-    sgd: HeavyTailedSGD, train: DataSet, neighbour: DataSet, test: DataSet, p: float = 1.0
+    sgd: HeavyTailedSGD,
+    train: DataSet,
+    neighbour: DataSet,
+    test: DataSet,
+    p: float = 1.0,
+    worst_label: bool = False,
 ) -> float:
     r"""Return the greatest change in :math:`E|\theta^\top x - y|^p` over given test rows.
 
@@ -118,6 +123,11 @@ def stability_on(
     train, neighbour, test : array_like or tuple
         The two training sets and the test rows. Each is (X, y), or X alone for zero labels.
         If ``train`` has labels other than zero, the other sets must give theirs: (X, 0) is zeros.
+    worst_label : bool
+        Whether to score each test row at its worst label, as Definition 1 does when labels are
+        unbounded. The change is then :math:`E|\Delta\mu + \Delta c\,S|`, where the centre of the
+        prediction moves by Δμ and its scale by Δc, and S is a stable number of scale 1. It needs
+        p = 1. ``test`` then needs no labels, and any that it has are ignored.
 
     Raises
     ------
@@ -129,13 +139,24 @@ def stability_on(
     >>> sgd = HeavyTailedSGD(alpha=1.5)
     >>> round(stability_on(sgd, ([1.0], [0.0]), ([1.0], [1.0]), test=[1.0]), 6)
     0.342189
+    >>> round(stability_on(sgd, ([1.0], [0.0]), ([1.0], [1.0]), [1.0], worst_label=True), 6)
+    1.0
     """
     p = _checks.positive("p", p)
+    if not isinstance(worst_label, bool | np.bool_):
+        _checks.refuse("worst_label", worst_label, "True or False")
+    if worst_label and p != 1:
+        _checks.refuse("p", p, "1 with worst_label, which is known only for the absolute loss")
     X, y, names = _training_set(train)
     labelled = bool(y.any())
     X_hat, y_hat = _data_set("neighbour", neighbour, X.shape[1], names, labelled)
-    rows, labels = _data_set("test", test, X.shape[1], names, labelled)
-    return greatest_change(sgd, Neighbours.of(X, X_hat, y, y_hat), rows, labels, p)
+    rows, labels = _data_set("test", test, X.shape[1], names, labelled and not worst_label)
+    pair = Neighbours.of(X, X_hat, y, y_hat)
+    if not worst_label:
+        return greatest_change(sgd, pair, rows, labels, p)
+    difference = Difference(sgd, pair)
+    _require_a_finite_loss(difference.law.loss(rows), difference.law_hat.loss(rows), sgd, p)
+    return float(difference.worst_label_change(rows).max())
 
 
 def greatest_change(
