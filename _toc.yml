@@ -3,15 +3,16 @@ root: book/index
 parts:
   - caption: Start
     chapters:
+      - file: notebooks/00_the_paper
       - file: book/start
       - file: book/teaching
-  - caption: The argument
+  - caption: The paper's argument
     chapters:
       - file: notebooks/01_heavy_tails
       - file: notebooks/02_fourier_stability
       - file: notebooks/03_synthetic
       - file: notebooks/04_nets
-  - caption: The appendices
+  - caption: The paper's appendices
     chapters:
       - file: notebooks/appendix_a_stationary_law
       - file: notebooks/appendix_b_finite_time
@@ -31,6 +32,7 @@ parts:
       - file: notebooks/08_algorithms
       - file: notebooks/09_past_the_bounds
       - file: notebooks/10_causes
+      - file: notebooks/11_when_heavy_tails_help
       - file: book/after
   - caption: Reference
     chapters:

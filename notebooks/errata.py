@@ -13,9 +13,10 @@
 #
 # *Which of the paper's statements can you rely on?* This page runs in about twenty seconds.
 #
-# **To cite an entry,** give its number and the release, as in "heavystab 0.2.0, erratum E7". An
-# entry whose number begins with E corrects a statement, a table or a figure. One that begins with C
-# is a caveat. A number never changes, and is never reused for another entry.
+# **To cite an entry,** give its number and the release, as in "heavystab 0.2.0, erratum E7".
+# Entries E1 to E10 correct a statement or a table. E11 is a probable misprint, and E12 is only a
+# note. Those that begin with C are caveats. A number never changes, and is never reused for another
+# entry.
 #
 # ## What survives
 #
@@ -29,18 +30,14 @@
 #   4(ii) [in one dimension](appendix_d_one_dimension.ipynb#Theorem-4(ii)), Theorem 5(ii) [in
 #   many](appendix_e_many_dimensions.ipynb#Theorem-5(ii)), and Theorem 18(ii) for [noise that
 #   depends on the direction](appendix_g_preconditioning.ipynb#Theorem-18(ii)). The first is sharp,
-#   and the second is within a factor of $2/\alpha$.
-# - The stability also falls like $1/n$ at a finite time, and for a finite step. [One
-#   bound](09_past_the_bounds.ipynb#Any-step,-any-time) of ours covers any step and any time, and
-#   some pair of data sets attains it.
-# - Heavier tails can help, but only up to a point. With the paper's zero labels, they do so over [a
-#   short memory](02_fourier_stability.ipynb#A-short-memory): for data of [large
-#   variance](appendix_d_one_dimension.ipynb#The-threshold), or at a short time. [A changed
-#   label](02_fourier_stability.ipynb#When-a-label-changes) reverses that.
+#   and the second is within a factor of $2/\alpha$. The printed proofs of the last two fail, so we
+#   give new ones.
+# - With zero labels, heavier tails help for data of [large
+#   variance](appendix_d_one_dimension.ipynb#The-threshold), and only up to a point.
 #
-# Several of the paper's other statements are false as printed, and each needs only a small
-# correction. The idea of working with characteristic functions is the paper's. It makes our exact
-# results possible, including those [past its bounds](09_past_the_bounds.ipynb).
+# Several other statements are false as printed. [The three entries that matter
+# most](00_the_paper.ipynb#What-is-wrong-in-it) are E1, E6 and E11. The idea of working with
+# characteristic functions is the paper's, and it makes all our exact results possible.
 #
 # We checked [the published paper](https://proceedings.mlr.press/v201/raj23a.html), PMLR
 # 201:1292–1342. Page numbers are those printed in its PDF, from 1 to 51. We found no published
@@ -63,11 +60,8 @@
 # %%
 import re
 
-import numpy as np
-
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.studies.networks.figure2 import weight_count
 
 ledger = hs.ledger()
 
@@ -286,55 +280,25 @@ nb.table(rows)
 # $$
 #
 # Independent increments multiply their characteristic functions, so the exponent must be linear in
-# $h$. The paper uses the right form everywhere else. We check it on a sum of two unit increments,
-# at $\alpha = 1.5$ and $u = 1$.
-
-
-# %%
-def increment_cf(alpha: float, h: int, u: float) -> float:
-    """Return the Monte Carlo characteristic function of a sum of h unit increments."""
-    increments = hs.sample_stable(alpha, (h, 200_000), rng=0)
-    return np.cos(u * increments.sum(axis=0)).mean()
-
-
-alpha = 1.5
-h = 2
-u = 1
-as_printed = np.exp(-((h * u) ** alpha))
-repaired = np.exp(-h * u**alpha)
-print(f"Simulated {increment_cf(alpha, h, u):.3f}")
-print(f"Printed {as_printed:.3f}, repaired {repaired:.3f}")
-
-# %% [markdown]
+# $h$. The paper uses the right form everywhere else. [Chapter 1](01_heavy_tails.ipynb) checks both
+# forms by simulation.
+#
 # ## The experiments
 #
 # ### E10: Table 1
 #
 # On page 50, each network for CIFAR-100 has 4,608 more parameters than that for CIFAR-10. But
 # ninety more classes add 90 weights for each input of the last layer, which has 2,048 or 512 of
-# them. We counted the weights, without biases. Our counts match the printed ones for CIFAR-10, and
-# correct those for CIFAR-100. No other result depends on them.
-
-# %%
-rows = []
-for classes in (10, 100):
-    dataset = f"cifar{classes}"
-    printed_counts = hs.printed.TABLE_1[dataset]
-    for model, printed_count in zip(("fcn4", "fcn6", "cnn"), printed_counts, strict=True):
-        network = f"{model.upper()}, CIFAR-{classes}"
-        count = weight_count(dataset, model)
-        rows.append({"network": network, "counted": f"{count:,}", "printed": f"{printed_count:,}"})
-nb.table(rows)
-
-# %% [markdown]
+# them. [Our counts](04_nets.ipynb#Table-1), without biases, match the printed ones for CIFAR-10,
+# and correct those for CIFAR-100. No other result depends on them.
+#
 # ### E11: Figure 1 and Figure 3
 #
-# Both figures (pages 12 and 49) [can be reproduced](03_synthetic.ipynb#The-finding), and one
-# formula gives all their points. In that formula the gap [also has a V shape in
-# $\alpha$](03_synthetic.ipynb#Why-the-median-has-a-V), though a shallower one than the paper's 200
-# repeats show. The paper's text says that the loss has $p = 1$, but that loss does not give the
-# published points. The squared loss $\frac12(\theta^\top x)^2$ does, with every other setting as
-# stated. We infer the loss from this match, and the authors have not confirmed it.
+# **This is a probable misprint.** The paper's text says that the loss in these figures (pages 12
+# and 49) has $p = 1$, but that loss does not give the published points. With the squared loss
+# $\frac12(\theta^\top x)^2$, and every other setting as stated, [one
+# formula](03_synthetic.ipynb#The-finding) gives Figure 1's medians and Figure 3's trimmed means to
+# about 9%. We infer the loss from this match, and the authors have not confirmed it.
 #
 # The squared loss has no mean for $\alpha < 2$. So this V is in a median, or in a trimmed mean, and
 # does not test Theorem 5, which is about the mean for $p < \alpha$. The theorem's own V
@@ -342,11 +306,11 @@ nb.table(rows)
 #
 # ### E12: Figure 2
 #
-# We ran three of the nine panels of [this figure](04_nets.ipynb#Figure-2) (page 13) at full size,
-# and [our networks land on its points](04_nets.ipynb#At-the-paper's-size). In those points the
-# lightest tails always score worst, but the other half of the V is slight, and stands out in only
-# three panels. We confirm that half for FCN4 on CIFAR-10, where it is clearest. Our
-# [nine small panels](04_nets.ipynb#Nine-panels) neither find it nor rule it out.
+# **This is a note, and corrects nothing.** We ran three of the nine panels of [this
+# figure](04_nets.ipynb#Figure-2) (page 13) at full size, and [our networks lie near its
+# points](04_nets.ipynb#At-the-paper's-size). In those points the lightest tails always score worst,
+# but the other half of the V is slight, and stands out in only three panels. For FCN4 on CIFAR-10,
+# our accuracy falls as $\eta/b$ grows, but eight runs cannot separate the rate from the tail.
 # The trained weights that we examined are [not
 # stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?), which the estimator assumes.
 #

@@ -20,6 +20,7 @@ NOTEBOOKS = ROOT / "notebooks"
 DATA = ROOT / "tests" / "data"
 BIN = Path(sys.executable).parent
 CHAPTERS = sorted({path.stem for path in NOTEBOOKS.glob("*.*") if path.suffix in {".py", ".ipynb"}})
+SUMMARIES = ("00_the_paper", "errata")  # which have no parameters and no exercises
 
 # Where JupyterLab has installed rfc3987_syntax, jsonschema spends two seconds on its grammar at the
 # start of every papermill and every build. It checks web addresses, which no notebook's schema has.

@@ -128,44 +128,6 @@ def test_the_slider_of_the_main_result_agrees_with_data_that_are_really_stretche
         assert percent == pytest.approx(100 * least / stability(2, variance), abs=0.06)
 
 
-@pytest.mark.parametrize(("variance", "t"), [(0.2, 0.01), (50, 0.05), (3000, np.inf)])
-def test_the_map_of_the_best_tail_is_drawn_from_the_exact_stability(variance, t):
-    delta = 1e-7 * variance
-    rows = np.sqrt([[variance], [variance + delta]])
-    exact = hs.stability(hs.HeavyTailedSGD(1.3, horizon=t), *rows)
-    formula = delta * functions_of("02").stability_per_delta(1.3, variance, t)
-    assert formula / exact == pytest.approx(1)
-
-
-@pytest.mark.parametrize("variance", [0.01, 1000])
-@pytest.mark.parametrize("alpha", [1.2, 2])
-def test_a_flipped_label_counts_as_often_as_the_noise_is_within_the_residual(alpha, variance):
-    scale = np.sqrt(variance) * (alpha * variance) ** (-1 / alpha)
-    # The mean of the derivative over the move of 0.02 is close to its value at the middle.
-    within = 2 * stats.levy_stable.cdf(1.01 / scale, alpha, 0) - 1
-    change = functions_of("02").label_changes(alpha, variance)
-    assert change == pytest.approx(0.02 * within, rel=1e-3)
-
-
-@pytest.mark.parametrize("alpha", [1.2, 2])
-def test_heavy_tails_win_on_uneven_rows_as_the_scales_along_the_axes_say(alpha):
-    kinds = np.array([[1, 0], [0, 1000]])
-    rows = np.repeat(kinds, [990, 10], axis=0)
-    sgd = functions_of("02").at_training_loss(1, alpha, rows)
-    losses = np.array([1, 1000]) * np.array([0.99, 1e4]) ** (-1 / alpha)
-    rare_loss = losses[1] / (losses @ [0.99, 0.01])
-    change = hs.stability_on(sgd, rows, np.repeat(kinds, [991, 9], axis=0), kinds)
-    assert change == pytest.approx(rare_loss * (0.9 ** (-1 / alpha) - 1))
-
-
-@pytest.mark.parametrize("alpha", [1.2, 1.7, 1.99])
-def test_the_price_of_privacy_is_the_greatest_slope_of_scipys_density(alpha):
-    z = np.linspace(0.5, 7, 131)
-    slopes = -np.diff(stats.levy_stable.logpdf(z, alpha, 0)) / 0.05
-    price = functions_of("02").privacy_price(alpha)
-    assert price == pytest.approx(hs.abs_moment(1, alpha) * slopes.max(), rel=2e-3)
-
-
 def test_plain_minibatch_sgd_takes_the_librarys_steps():
     chain = iterates(Regression(X, Y), 0.2, 3, chains=1, seed=5)
     for _ in range(30):
@@ -240,5 +202,5 @@ def test_a_name_that_cells_share_is_bound_once_so_that_any_cell_can_be_run_again
             bound, borrowed = bound_and_borrowed(cell.source)
             bindings.update(bound)
             shared.update(borrowed)
-    assert "hs" in shared
+    assert "nb" in shared
     assert [name for name in shared if bindings[name] > 1] == []

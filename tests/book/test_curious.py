@@ -19,6 +19,7 @@ FEW_STEPS = {"repeats": 1, "train_images": 10, "max_steps": 1, "average_steps": 
 FEW_TWINS = {"splits": 2, "repeats": 8}
 # The ends of each chapter's ranges, at small sizes.
 ENDS = {
+    "00": [],
     "01": [{"alpha": 0.2}, {"alpha": 1}, {"alpha": 2, "seed": 1}],
     "02": FINITE_LOSS,
     "03": [
@@ -36,6 +37,7 @@ ENDS = {
     "08": ANY_TAIL,
     "09": [{"alpha": 1.001}, {"alpha": 2}],
     "10": [FEW_TWINS | {"alphas": 2, "n": 2, "width": 1, "steps": 1}],
+    "11": FINITE_LOSS,
     "appendix_a": ANY_TAIL,
     "appendix_b": ANY_TAIL,
     "appendix_c": ANY_TAIL,

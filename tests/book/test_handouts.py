@@ -8,12 +8,12 @@ import zipfile
 import handouts
 import nbformat
 import pytest
-from project import CHAPTERS, NOTEBOOKS, run
+from project import CHAPTERS, NOTEBOOKS, SUMMARIES, run
 
 import heavystab as hs
 from heavystab import notebook as nb
 
-WITH_EXERCISES = [name for name in CHAPTERS if name != "errata"]
+WITH_EXERCISES = [name for name in CHAPTERS if name not in SUMMARIES]
 
 
 def tagged(notebook, tag):

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 import yaml
 from chapters import printed
-from project import CHAPTERS, NOTEBOOKS, ROOT
+from project import CHAPTERS, NOTEBOOKS, ROOT, SUMMARIES
 from refresh_notebooks import parameters_cell
 
 pytestmark = pytest.mark.parametrize("name", CHAPTERS)
@@ -47,7 +47,7 @@ def test_every_figure_has_alternative_text(name):
 
 def test_the_parameters_cell_is_declared_before_it_and_read_after_it(name):
     cells = code_cells(name)
-    if name == "errata":  # it has nothing to vary
+    if name in SUMMARIES:  # it has nothing to vary
         assert not any("parameters" in cell.metadata.get("tags", []) for cell in cells)
         return
     (index,) = [i for i, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", [])]
@@ -69,7 +69,7 @@ def test_the_chapter_ends_with_solved_exercises(name):
     ending = (NOTEBOOKS / f"{name}.py").read_text().partition("# ## Exercises\n")[2]
     questions = re.findall(r"^# \*\*\d\. ", ending, re.MULTILINE)
     assert len(questions) == ending.count("<summary>Solution") == ending.count("</details>")
-    assert len(questions) in ({0} if name == "errata" else {3, 4})
+    assert len(questions) in ({0} if name in SUMMARIES else {3, 4})
 
 
 def test_the_chapter_is_in_the_book(name):
