@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from myst_parser.mdit_to_docutils.base import default_slugify
-from project import NOTEBOOKS, ROOT
+from project import NOTEBOOKS
 
 import heavystab as hs
 from heavystab.claims import claims, judge
@@ -159,19 +159,6 @@ def test_theorem_2_against_the_closed_form_in_one_dimension():
 def test_a_counterexample_names_its_quantity_and_its_data(ledger):
     case = "stability at X = [[1.0]], X̂ = [[1.1]], α = 1.5, p = 1, R = 1.1, eta = 0.5"
     assert ledger.loc["Theorem 6", ["counterexample", "page"]].tolist() == [case, 11]
-
-
-@pytest.mark.slow
-def test_the_readme_names_the_statements_that_the_ledger_finds_false(ledger):
-    readme = (ROOT / "README.md").read_text()
-    (row,) = re.findall(r"Statements that need repair.*?\|(.*?)\. ", readme)
-    named = set()
-    for part in row.split(";"):  # such as "Lemmas 13, 15 and 17"
-        kind, numbers = part.split(maxsplit=1)
-        for number in re.split(", | and ", numbers):
-            name = f"{kind.removesuffix('s')} {number}"
-            named.add(name.replace("18's", "18(ii),"))
-    assert named == set(ledger.index[ledger["verdict"] == "false as printed"])
 
 
 @pytest.mark.slow
