@@ -17,6 +17,10 @@ def pytest_configure(config: pytest.Config) -> None:
     scratch = tempfile.TemporaryDirectory(prefix="heavystab-")
     config.add_cleanup(scratch.cleanup)
     os.environ["HEAVYSTAB_WORKDIR"] = scratch.name
+    # A user's own settings, or a home that cannot be written, would make the kernels warn.
+    os.environ["MPLCONFIGDIR"] = os.environ["IPYTHONDIR"] = scratch.name
+    import matplotlib.font_manager  # noqa: F401  (builds the cache of fonts now, and not in a cell)
+
     light = Path(scratch.name, "light")
     light.mkdir()
     for name in NOT_IN_THE_LIGHT_INSTALL:
@@ -47,11 +51,20 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Off x86 a network may train to other weights, so nbval only runs the chapters that train."""
-    if platform.machine() != "x86_64":
-        for item in items:
-            if item.path.suffix == ".ipynb" and item.path.stem in TRAIN_A_NETWORK:
-                item.options["check"] = False
+    """Say what nbval runs and compares in each cell."""
+    for item in items:
+        if item.path.suffix != ".ipynb":
+            continue
+        item.parent.skip_compare += ("text/html",)  # a slider's picture. Its numbers are text.
+        # Off x86 a network may train to other weights, so those chapters are only run.
+        if platform.machine() != "x86_64" and item.path.stem in TRAIN_A_NETWORK:
+            item.options["check"] = False
+        if "exercise" in item.cell.metadata.get("tags", []):
+            from chapters import solved
+
+            question = item.parent.nb.cells[item.parent.nb.cells.index(item.cell) - 1]
+            item.cell.source = solved(question.source, item.cell.source)
+            item.options["check"] = False  # since the solved cell fails by itself if it is wrong
 
 
 def pytest_ignore_collect(collection_path: Path) -> bool | None:

@@ -12,10 +12,9 @@ LIGHT := .venv-light/.installed
 .PHONY: lab install light
 
 # The full install if there is one. Its bin comes first on the path, so that kernels use it too.
-# lab.json turns jupytext off, which refuses to open a notebook that is newer than its .py.
 EITHER := $(if $(wildcard $(INSTALLED)),.venv,.venv-light)
 lab: $(EITHER)/.installed
-	PATH="$(CURDIR)/$(EITHER)/bin:$$PATH" jupyter-lab --config=book/lab.json $(LAB_OPTIONS)
+	PATH="$(CURDIR)/$(EITHER)/bin:$$PATH" jupyter-lab --config=book/lab.py $(LAB_OPTIONS)
 
 install: $(INSTALLED)
 

@@ -15,12 +15,12 @@ def watched() -> TextIO:
     """Return the stream that whoever runs the study is watching.
 
     Under a Jupyter server, which sets ``JPY_SESSION_NAME``, that is the page. Otherwise it is the
-    standard error of whatever started the kernel. Standard output would not do, because
+    standard error of whatever started the kernel. There standard output would not do, because
     ``papermill … > run.ipynb`` writes the notebook there. The kernel may copy descriptor 2 into
     the cell, but ``fileno`` names the original descriptor, which still reaches the terminal.
     """
     if "JPY_SESSION_NAME" in os.environ:
-        return sys.stderr
+        return sys.stdout  # which, unlike the standard error, is not shown in red
     try:
         return open(sys.stderr.fileno(), "w", buffering=1, errors="replace", closefd=False)
     except OSError:

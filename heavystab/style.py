@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 _STYLE: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",  # which comes with Matplotlib, and has Greek letters
     "axes.prop_cycle": cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"]),
     "axes.spines.right": False,
     "axes.spines.top": False,

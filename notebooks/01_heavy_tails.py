@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 1. Heavy tails
 #
@@ -88,6 +78,7 @@ for index, line in ((2.0, ":"), (1.9, "-"), (1.5, "-"), (1.1, "-")):
 middle.set(xlabel="z", ylabel="density")
 tail.set(xlabel="z", ylabel="P(|Z| > z)", ylim=(1e-5, 1))
 middle.legend()
+print("Density at 0:", ", ".join(f"{max(line.get_ydata()):.3f}" for line in middle.lines))
 nb.show(fig, "Four stable densities look alike, but only the Gaussian tail falls off a cliff.")
 
 # %% [markdown]
@@ -126,8 +117,15 @@ nb.table(
 )
 
 # %% [markdown]
-# Both samplers have the right cf, up to a sampling error of about 0.002.
-#
+# Both samplers have the right cf, up to a sampling error of about 0.002. At $\alpha = 2$, the scale
+# 1 should give the variance 2.
+
+# %%
+print(f"ours {stable_numbers(2, 200_000, np.random.default_rng(seed)).var():.1f}")
+print(f"the library's {hs.sample_stable(2, 200_000, rng=seed).var():.1f}")
+print(f"exact {hs.abs_moment(2, alpha=2):.1f}")
+
+# %% [markdown]
 # ## Which moments exist
 #
 # If $\mathbb{P}(|Z| > z)$ is of order $z^{-\alpha}$, then $|Z|^p$ has a finite mean only for
@@ -263,7 +261,7 @@ print(f"corrected {np.exp(-2):.3f}, as printed {np.exp(-(2**1.5)):.3f}")
 # nearly still for a while, and then jump.
 
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 def tails_slider(start: float) -> None:
     """α moves a stable density, and Lévy paths that are made from the same random numbers."""
     z = np.linspace(-6, 6, 81)
@@ -427,19 +425,26 @@ nb.show(fig, "The histogram of simulated iterates lies on the stable density cen
 # The first is $\|u\|^\alpha = 1$. For the second, each coordinate adds $d^{-\alpha/2}$, which
 # gives $d^{1 - \alpha/2} \approx 1.78$.
 #
+# ```python
+# vector_draws = hs.sample_stable(1.5, 10**5, dim=10, rng=1)
+# coordinate_draws = hs.sample_stable(1.5, (10**5, 10), rng=1)
+# exponents = []
+# for draws in (vector_draws, coordinate_draws):
+#     psi = np.cos(draws @ diagonal).mean()
+#     exponents.append(-np.log(psi))
+# print(np.round(exponents, 2))
+# ```
+#
+# **Answer:** 1, 1.778
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 diagonal = np.full(10, 10**-0.5)
-# Your part: −log ψ(u) for the symmetric law and for independent coordinates, as a list of two.
-vector_draws = hs.sample_stable(1.5, 10**5, dim=10, rng=1)
-coordinate_draws = hs.sample_stable(1.5, (10**5, 10), rng=1)
-exponents = []
-for draws in (vector_draws, coordinate_draws):
-    psi = np.cos(draws @ diagonal).mean()
-    exponents.append(-np.log(psi))
-print(np.round(exponents, 2))
-nb.check(exponents, [1, 1.778], within=0.05, hint="u·S is a sum. When are its terms independent?")
+# Your answer: −log ψ(u) for the symmetric law and for independent coordinates, as a list of two.
+exponents = ...
+
+nb.check(exponents, "1.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "Gaussian noise enters an Euler step as $\sqrt{\eta}\,S$. So
@@ -464,11 +469,18 @@ nb.check(exponents, [1, 1.778], within=0.05, hint="u·S is a sum. When are its t
 # nearly seven times the median. One draw in forty lies further out, against four in a million for a
 # Gaussian with that median.
 #
+# ```python
+# error = levy_stable(1.5, 0, scale=0.5 * 6 ** (-2 / 3))
+# answers = [error.ppf(0.75), 2 * error.sf(1)]
+# print(np.round(answers, 3))
+# ```
+#
+# **Answer:** 0.1467, 0.0259
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the median distance and the probability, as a list of two.
-error = levy_stable(1.5, 0, scale=0.5 * 6 ** (-2 / 3))
-answers = [error.ppf(0.75), 2 * error.sf(1)]
-print(np.round(answers, 3))
-nb.check(answers, [0.1467, 0.0259], within=0.1, hint="Find λ, then the scale. Count both tails.")
+# %% tags=["exercise"]
+# Your answer: the median distance and the probability, as a list of two.
+answers = ...
+
+nb.check(answers, "1.4")

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 2. Stability, through the Fourier transform
 #
@@ -206,7 +196,7 @@ def integrand(omega: np.ndarray, p: float, alpha: float, G_x: float, G_hat_x: fl
 G_x = G(x, X, alpha)
 G_hat_x = G(x, X_hat, alpha)
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 frequencies = np.geomspace(1e-6, 10, 100)
 top = min(alpha, 1.99)
 powers = np.linspace(1, top, 21).round(3)
@@ -401,14 +391,16 @@ def stability(alpha: float, X: np.ndarray, X_hat: np.ndarray) -> float:
     return np.abs(losses_hat - losses).max()
 
 
-print(f"ours {stability(alpha, X, X_hat):.3f}, the library's {hs.stability(sgd, X, X_hat):.3f}")
+for index in sorted({alpha, 2}):
+    library = hs.stability(hs.HeavyTailedSGD(index), X, X_hat)
+    print(f"α = {index:g}: ours {stability(index, X, X_hat):.3f}, the library's {library:.3f}")
 
 # %% [markdown]
 # Call the mean square of the data's entries their *variance*. Ours is about 1, and the slider
 # stretches both data sets to make it larger. The dot marks the most stable $\alpha$. Find the
 # variance at which the dot leaves $\alpha = 2$, and see whether it ever reaches the left edge.
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 indices = np.array([a for a in np.linspace(1.02, 2, 99) if expected_loss(1, a) < np.inf])
 unstretched = np.array([stability(index, X, X_hat) for index in indices])
 fig, ax = nb.figure()
@@ -486,18 +478,25 @@ nb.slider(fig, stretch, "variance", stops, 1000, alt)
 # The last row has the greatest *leverage* $h = x_i^\top (X^\top X)^{-1} x_i$. Without it, some
 # direction is held only $1 - h$ times as firmly.
 #
+# ```python
+# changes = []
+# for row in range(6):
+#     blanked = X.copy()
+#     blanked[row] = 0
+#     changes.append(stability(1.5, X, blanked))
+# leverages = np.diag(X @ np.linalg.pinv(X))
+# nb.table({"row": range(1, 7), "stability": changes, "leverage": leverages})
+# ```
+#
+# **Answer:** 0.3925, 0.4306, 0.241, 0.438, 0.3259, 0.6138
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the six stabilities, in the order of the rows.
-changes = []
-for row in range(6):
-    blanked = X.copy()
-    blanked[row] = 0
-    changes.append(stability(1.5, X, blanked))
-leverages = np.diag(X @ np.linalg.pinv(X))
-nb.table({"row": range(1, 7), "stability": changes, "leverage": leverages})
-nb.check(changes, [0.3925, 0.4306, 0.241, 0.438, 0.3259, 0.6138], hint="Keep n = 6, and search x.")
+# %% tags=["exercise"]
+# Your answer: the six stabilities, in the order of the rows.
+changes = ...
+
+nb.check(changes, "2.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "$|\psi - \hat\psi|$ is at most some small $\varepsilon$ at

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 3. The synthetic experiment: Figures 1 and 3
 #
@@ -360,7 +350,7 @@ if with_square:
 # The median gap is the size times the median of $W$, and each factor has a part in the V. The
 # slider moves the range $a$, at $d = 250$. The paper's points appear at the ranges that it tried.
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 tails = np.append(np.linspace(1, 1.98, 50), [1.99, 2])
 median_of_W = np.array([np.median(values_of_W(alpha)) for alpha in tails])
 fig, ax = nb.figure()
@@ -577,14 +567,21 @@ if study.preset == "published":
 # population loss is $s^2 v \operatorname{tr}(A^{-1})/2$. So the gap is
 # $\frac12 s^2 d\,\gamma/(1 - \gamma)$, whatever $a$ is.
 #
+# ```python
+# gaussian_gaps = [0.1**2 / 2 * d * d / (1000 - d) for d in (100, 250)]
+# medians = figure_1.query("a == 1 and alpha == 1.999")["median"].array
+# nb.table({"d": [100, 250], "formula": gaussian_gaps, "the paper at a = 1": medians})
+# ```
+#
+# **Answer:** 0.05556, 0.4167
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the expected gap for d = 100 and for d = 250, as a list of two.
-gaussian_gaps = [0.1**2 / 2 * d * d / (1000 - d) for d in (100, 250)]
-medians = figure_1.query("a == 1 and alpha == 1.999")["median"].array
-nb.table({"d": [100, 250], "formula": gaussian_gaps, "the paper at a = 1": medians})
-nb.check(gaussian_gaps, [0.05556, 0.4167], hint="Each loss is a trace. Mind the Gaussian's 2.")
+# %% tags=["exercise"]
+# Your answer: the expected gap for d = 100 and for d = 250, as a list of two.
+gaussian_gaps = ...
+
+nb.check(gaussian_gaps, "3.1")
 
 # %% [markdown]
 # **2. Find the faulty step** (easy). "At $\alpha = 1.1$ and $p = 1$ we averaged 500 sampled gaps.
@@ -610,35 +607,37 @@ nb.check(gaussian_gaps, [0.05556, 0.4167], hint="Each loss is a trace. Mind the 
 # their own, which is there without any noise. These features have a small variance, so heavy tails
 # hurt, as they do in the paper's first panels.
 #
+# ```python
+# def squared_loss(thetas: np.ndarray, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+#     return np.mean((thetas @ features.T - labels) ** 2, axis=1) / 2
+#
+#
+# generator = np.random.default_rng(0)
+# median_gaps = []
+# for index in (1.2, 1.6, 2):
+#     algorithm = hs.HeavyTailedSGD(index, noise=0.1, eta=0.1, horizon=3000)
+#     pooled = []
+#     for _ in range(200):
+#         training = draw(200, generator)
+#         fresh = draw(1000, generator)
+#         thetas = algorithm.law(*training).sample(20, generator)
+#         pooled.extend(squared_loss(thetas, *fresh) - squared_loss(thetas, *training))
+#     median_gaps.append(np.median(pooled))
+# print(np.round(median_gaps, 3))
+# ```
+#
+# **Answer:** 0.0988, 0.0255, 0.0146
+#
 # </details>
 
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 def draw(n: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     features = generator.normal(size=(n, 20)) * np.geomspace(0.2, 1, 20)
     return features, features.sum(axis=1) + 0.2 * generator.normal(size=n)
 
 
-# Your part: the three medians, as a list.
-def squared_loss(thetas: np.ndarray, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.mean((thetas @ features.T - labels) ** 2, axis=1) / 2
+# Your answer: the three medians, as a list.
+median_gaps = ...
 
-
-generator = np.random.default_rng(0)
-median_gaps = []
-for index in (1.2, 1.6, 2):
-    algorithm = hs.HeavyTailedSGD(index, noise=0.1, eta=0.1, horizon=3000)
-    pooled = []
-    for _ in range(200):
-        training = draw(200, generator)
-        fresh = draw(1000, generator)
-        thetas = algorithm.law(*training).sample(20, generator)
-        pooled.extend(squared_loss(thetas, *fresh) - squared_loss(thetas, *training))
-    median_gaps.append(np.median(pooled))
-print(np.round(median_gaps, 3))
-nb.check(
-    median_gaps,
-    [0.0988, 0.0255, 0.0146],
-    within=0.15,
-    hint="Pool a few thousand gaps, from many sets.",
-)
+nb.check(median_gaps, "3.3")

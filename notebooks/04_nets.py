@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 4. Neural networks
 #
@@ -427,14 +417,21 @@ else:
 # $1/\hat\alpha = 1/2 + \log\sqrt{13/5}/\log K$. Its middle block size is 45, which gives 1.6.
 # Thus $\hat\alpha$ is a property of the weights, and not of the function that they compute.
 #
+# ```python
+# scaled = layer * np.resize([1, 5], (2048, 1))
+# estimates = [hs.tail_index(weights, "mohammadi", rng=0).alpha for weights in (layer, scaled)]
+# ```
+#
+# **Answer:** 2, 1.6
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 layer = np.random.default_rng(0).standard_normal((2048, 64))  # a row for each unit
-# Your part: α̂ before and after, as a list of two.
-scaled = layer * np.resize([1, 5], (2048, 1))
-estimates = [hs.tail_index(weights, "mohammadi", rng=0).alpha for weights in (layer, scaled)]
-nb.check(estimates, [2, 1.6], within=0.04, hint="Scale whole rows: one row is one sample.")
+# Your answer: α̂ before and after, as a list of two.
+estimates = ...
+
+nb.check(estimates, "4.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "Of eight networks, the best scored 0.951 on 1,000 test

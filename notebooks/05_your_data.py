@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 5. Your data
 #
@@ -290,18 +280,25 @@ nb.table(changes)
 # At first the Gaussian wins. Then $m$ is far above the threshold, and a heavy tail does. The data
 # are the same, and only their unit has changed.
 #
+# ```python
+# most_stable = []
+# for unit in (1, 1000):
+#     sets = unit * X, unit * np.vstack([0 * X[:1], X[1:]]), unit * held_out
+#     alpha = hs.best_alpha(lambda a, sets=sets: hs.stability_on(hs.HeavyTailedSGD(a), *sets))
+#     print(f"× {unit}: best α = {alpha:.2f}")
+#     most_stable.append(alpha)
+# ```
+#
+# **Answer:** 2, 1.1
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 X, held_out = np.split(np.random.default_rng(0).normal(size=(100, 3)), [80])
-# Your part: the best α for these rows and for 1,000 times them, as a list of two.
-most_stable = []
-for unit in (1, 1000):
-    sets = unit * X, unit * np.vstack([0 * X[:1], X[1:]]), unit * held_out
-    alpha = hs.best_alpha(lambda a, sets=sets: hs.stability_on(hs.HeavyTailedSGD(a), *sets))
-    print(f"× {unit}: best α = {alpha:.2f}")
-    most_stable.append(alpha)
-nb.check(most_stable, [2, 1.1], within=0.02, hint="Scale the held-out rows too, and search α > 1.")
+# Your answer: the best α for these rows and for 1,000 times them, as a list of two.
+most_stable = ...
+
+nb.check(most_stable, "5.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "The gap on our held-out rows is larger in size than the

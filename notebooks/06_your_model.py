@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 6. Your model
 #
@@ -139,17 +129,24 @@ for rows in (128, 8192):
 #
 # The matrix is stored transposed. Its rows look Gaussian, and a warning points to the columns.
 #
+# ```python
+# for choice in ("auto", "columns"):
+#     (row,) = hs.layer_tails(secret, axis=choice).itertuples()
+#     print(f"{choice}: α = {row.alpha:.1f}. {row.warnings}")
+# index = row.alpha
+# ```
+#
+# **Answer:** 1.53
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 rng = np.random.default_rng(6)
 secret = {"layer.weight": hs.sample_stable(rng.uniform(1.1, 1.9), 4000, dim=200, rng=rng).T}
-# Your part: the tail index, as one number.
-for choice in ("auto", "columns"):
-    (row,) = hs.layer_tails(secret, axis=choice).itertuples()
-    print(f"{choice}: α = {row.alpha:.1f}. {row.warnings}")
-index = row.alpha
-nb.check(index, 1.53, within=0.06, hint="Read the column of warnings.")
+# Your answer: the tail index, as one number.
+index = ...
+
+nb.check(index, "6.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "We pruned a tenth of the units, and $\hat\alpha$ fell. So
@@ -162,12 +159,19 @@ nb.check(index, 1.53, within=0.06, hint="Read the column of warnings.")
 # rows drag down without limit. `layer_tails` leaves out rows that are exactly zero, and warns of
 # the others.
 #
+# ```python
+# masks = [np.resize([factor] + 9 * [1], (2000, 1)) for factor in (1e-4, 0)]
+# estimates = [hs.layer_tails({"weight": dense * mask})["mohammadi"][0] for mask in masks]
+# print("α̂ = {:.1f} and {:.1f}".format(*estimates))
+# ```
+#
+# **Answer:** 1.37, 2
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 dense = np.random.default_rng(0).normal(size=(2000, 64))
-# Your part: the two estimates, as a list.
-masks = [np.resize([factor] + 9 * [1], (2000, 1)) for factor in (1e-4, 0)]
-estimates = [hs.layer_tails({"weight": dense * mask})["mohammadi"][0] for mask in masks]
-print("α̂ = {:.1f} and {:.1f}".format(*estimates))
-nb.check(estimates, [1.37, 2], within=0.05, hint="The paper's method is the column mohammadi.")
+# Your answer: the two estimates, as a list.
+estimates = ...
+
+nb.check(estimates, "6.3")

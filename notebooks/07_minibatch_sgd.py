@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 7. Real minibatch SGD
 #
@@ -393,22 +383,29 @@ nb.table(dict(zip(headings, row, strict=True)) for row in rows)
 # No. At a fixed ratio, a larger batch means a larger step, and the tails get heavier until SGD
 # diverges. The ratio is a good guide only while $b$ is much smaller than $d$.
 #
+# ```python
+# def positive_root(eta: float, batches: np.ndarray) -> float:
+#     return optimize.brentq(lambda alpha: h(alpha, eta, batches) - 1, 1, 9, xtol=1e-3)
+#
+#
+# roots = [positive_root(0.4, twos), positive_root(0.6, threes)]
+# print(np.round(roots, 1))
+# ```
+#
+# **Answer:** 4.33, 3.08
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 rng = np.random.default_rng(0)
 twos = rng.standard_normal((100_000, 2, 5))
 threes = rng.standard_normal((100_000, 3, 5))
 
 
-# Your part: the index for b = 2 and for b = 3, as a list of two.
-def positive_root(eta: float, batches: np.ndarray) -> float:
-    return optimize.brentq(lambda alpha: h(alpha, eta, batches) - 1, 1, 9, xtol=1e-3)
+# Your answer: the index for b = 2 and for b = 3, as a list of two.
+roots = ...
 
-
-roots = [positive_root(0.4, twos), positive_root(0.6, threes)]
-print(np.round(roots, 1))
-nb.check(roots, [4.33, 3.08], within=0.06, hint="η changes with b. Avoid the root at α = 0.")
+nb.check(roots, "7.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "The mean $\mathbb{E}(I - \eta H) = (1 - \eta)I$ is a

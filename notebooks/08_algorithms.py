@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 8. Momentum, ridge, averaging and schedules
 #
@@ -199,7 +189,7 @@ nb.table(
 # at which it fails. Move the slider, and watch the response to a kick start to swing. A larger
 # $\lambda$ then makes it swing faster, but not die sooner.
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 indices = np.array([1.05, 1.2, 1.4, 1.7, 2])
 ages = np.arange(300)
 curvatures = np.array([1, 1.5])
@@ -363,17 +353,24 @@ nb.say(
 # The scale is $G^{1/\alpha}$. The same average takes more than half off the Gaussian's, and only a
 # third off the heavy tail's.
 #
+# ```python
+# factors = []
+# for index in (1.3, 2):
+#     last = hs.HeavyTailedSGD(index, eta=0.2).law(one_row)
+#     averaged = hs.HeavyTailedSGD(index, eta=0.2, average=50).law(one_row)
+#     factors.append((averaged.exponent([1]) / last.exponent([1])) ** (1 / index))
+# ```
+#
+# **Answer:** 0.6821, 0.405
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 one_row = [[1.0]]
-# Your part: the two factors, as a list, with that of α = 1.3 first.
-factors = []
-for index in (1.3, 2):
-    last = hs.HeavyTailedSGD(index, eta=0.2).law(one_row)
-    averaged = hs.HeavyTailedSGD(index, eta=0.2, average=50).law(one_row)
-    factors.append((averaged.exponent([1]) / last.exponent([1])) ** (1 / index))
-nb.check(factors, [0.6821, 0.405], hint="The exponent G is the scale to the power α.")
+# Your answer: the two factors, as a list, with that of α = 1.3 first.
+factors = ...
+
+nb.check(factors, "8.2")
 
 # %% [markdown]
 # **3. Compute** (hard). Nesterov's method takes the gradient at
@@ -386,13 +383,18 @@ nb.check(factors, [0.6821, 0.405], hint="The exponent G is the scale to the powe
 # The whole look-ahead is multiplied by $1 - \eta\lambda$. In one dimension that is the heavy ball,
 # with the momentum $\beta(1 - \eta\lambda)$. So more curvature damps it more.
 #
+# ```python
+# nesterov = hs.HeavyTailedSGD(1.5, eta=eta, momentum=beta * (1 - eta)).law([1]).exponent([1])
+# ```
+#
+# **Answer:** 2.238
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 eta = 0.1
 beta = 0.9
-# Your part: G(1) for Nesterov's method, as one number.
-nesterov = hs.HeavyTailedSGD(1.5, eta=eta, momentum=beta * (1 - eta)).law([1]).exponent([1])
-nb.check(
-    nesterov, 2.238, hint="Write one step as a·θ(k) − c·θ(k − 1), and compare the two methods."
-)
+# Your answer: G(1) for Nesterov's method, as one number.
+nesterov = ...
+
+nb.check(nesterov, "8.3")

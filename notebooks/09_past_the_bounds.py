@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 9. Past the paper's bounds
 #
@@ -318,7 +308,7 @@ for a in indices:
     rates[a] = np.log10(changes[a][-2] / changes[a][-1])
 print("Measured powers of 1/n:", ", ".join(f"{rates[a]:.3f} at α = {a}" for a in (0.3, 0.5, 0.9)))
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
 constants = [spectra(*flipped(n)) for n in sizes]
 (exact,) = left.loglog(sizes, changes[0.5], color="black", label="the change")
@@ -371,16 +361,23 @@ nb.slider(fig, update, "tail index α", indices, 0.5, alt)
 #
 # The uniform stability falls as $n$ grows, so we take the first $n$ that is enough.
 #
+# ```python
+# rows = 6
+# while hs.uniform_stability(sgd, d=5, n=rows, m=0.1) > 0.01:
+#     rows += 1
+# print(f"n = {rows:,}")
+# ```
+#
+# **Answer:** 4020
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 sgd = hs.HeavyTailedSGD(1.5)
-# Your part: the least n.
-rows = 6
-while hs.uniform_stability(sgd, d=5, n=rows, m=0.1) > 0.01:
-    rows += 1
-print(f"n = {rows:,}")
-nb.check(rows, 4020, hint="Set the formula for the uniform stability to 0.01, and solve for 1/n.")
+# Your answer: the least n.
+rows = ...
+
+nb.check(rows, "9.1")
 
 # %% [markdown]
 # **2. Derive** (medium). For $m = 1$, $L = 4$ and $\alpha = 1/2$, how large a ridge restores the

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 10. Do heavy tails cause it?
 #
@@ -348,20 +338,27 @@ summarise(pd.concat(report.tables.values()))
 # The scale is $\sigma(\alpha A)^{-1/\alpha}$, so $A = 2^{3/2}/1.2^{5/2}$. Below that, the memory
 # $1/A$ is long, and heavy tails are the larger noise.
 #
+# ```python
+# def excess(A: float) -> float:
+#     scales = [hs.HeavyTailedSGD(a).law([[A**0.5]]).exponent([1]) ** (1 / a) for a in pair]
+#     return scales[0] - scales[1]
+#
+#
+# curvature = optimize.brentq(excess, 0.01, 100)
+# ```
+#
+# **Answer:** 1.793
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 pair = (1.2, 2)
 
 
-# Your part: the curvature at which the two scales are equal.
-def excess(A: float) -> float:
-    scales = [hs.HeavyTailedSGD(a).law([[A**0.5]]).exponent([1]) ** (1 / a) for a in pair]
-    return scales[0] - scales[1]
+# Your answer: the curvature at which the two scales are equal.
+curvature = ...
 
-
-curvature = optimize.brentq(excess, 0.01, 100)
-nb.check(curvature, 1.793, hint="G(1) is the integral of exp(−αAs) over s > 0.")
+nb.check(curvature, "10.2")
 
 # %% [markdown]
 # **3. Derive** (medium). Ignore the gradient, and keep the weight decay $r = 0.02$ with $\eta = 1$.

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # 11. When do heavy tails help?
 #
@@ -220,7 +210,7 @@ nb.table(
 # variance, heavy tails win while the labels are small. Use the slider to make the labels larger,
 # at $\lambda = 1000$.
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 tails = np.linspace(1.04, 2, 49)
 fig, ax = nb.figure()
 ax.axhline(1, color="black", linestyle=":", linewidth=1, label="as stable as the Gaussian")
@@ -570,18 +560,24 @@ nb.table(
 # The difference between the two is negative for small labels, and positive for large ones. So we
 # look for its zero.
 #
+# ```python
+# def excess(Y: float) -> float:
+#     return with_labels(1.99, 1000, Y) - with_labels(2, 1000, Y)
+#
+#
+# crossing = optimize.brentq(excess, 0.1, 2)
+# print(f"Y = {crossing:.2f}")
+# ```
+#
+# **Answer:** 0.68
+#
 # </details>
 
+# %% tags=["exercise"]
+# Your answer: Y, as one number.
+crossing = ...
 
-# %% tags=["solution"]
-# Your part: Y, as one number.
-def excess(Y: float) -> float:
-    return with_labels(1.99, 1000, Y) - with_labels(2, 1000, Y)
-
-
-crossing = optimize.brentq(excess, 0.1, 2)
-print(f"Y = {crossing:.2f}")
-nb.check(crossing, 0.68, within=0.02, hint="Keep λ = 1000, and find where the difference is zero.")
+nb.check(crossing, "11.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "Flip one training label. With very large noise, the
@@ -596,17 +592,24 @@ nb.check(crossing, 0.68, within=0.02, hint="Keep λ = 1000, and find where the d
 # win at the small variance. But Definition 1 also allows a neighbour that changes a row, and the
 # effect of that grows with the noise.
 #
+# ```python
+# heavy = hs.HeavyTailedSGD(1.2)
+# answers = [
+#     hs.stability_on(heavy, train, flipped, train, worst_label=each) for each in (False, True)
+# ]
+# gaussian = hs.stability_on(hs.HeavyTailedSGD(2), train, flipped, train)
+# print(f"α = 1.2: {answers[0]:.4f} and {answers[1]:.4f}. Gaussian, at the labels: {gaussian:.4f}")
+# ```
+#
+# **Answer:** 0.003, 0.02
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 rows = np.full((100, 1), 0.1)
 train = (rows, np.tile([1, -1], 50))
 flipped = (rows, np.append(-1, train[1][1:]))
-# Your part: the change at the training labels and at the worst label, as a list of two.
-heavy = hs.HeavyTailedSGD(1.2)
-answers = [
-    hs.stability_on(heavy, train, flipped, train, worst_label=each) for each in (False, True)
-]
-gaussian = hs.stability_on(hs.HeavyTailedSGD(2), train, flipped, train)
-print(f"α = 1.2: {answers[0]:.4f} and {answers[1]:.4f}. Gaussian, at the labels: {gaussian:.4f}")
-nb.check(answers, [0.00300, 0.02], hint="Call hs.stability_on with and without worst_label.")
+# Your answer: the change at the training labels and at the worst label, as a list of two.
+answers = ...
+
+nb.check(answers, "11.3")

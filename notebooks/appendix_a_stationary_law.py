@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # A. The stationary law
 #
@@ -189,20 +179,27 @@ print(estimate.summary())
 # Independent coordinates would add their exponents, and give a ratio of 1. That holds for the
 # Gaussian alone. Otherwise one large kick moves both at once.
 #
+# ```python
+# ratios = []
+# for index in (2, 1.5, 1):
+#     both = G([1, 1], diagonal, identity, index)
+#     first = G([1, 0], diagonal, identity, index)
+#     second = G([0, 1], diagonal, identity, index)
+#     ratios.append(both / (first + second))
+# print(np.round(ratios, 3))
+# ```
+#
+# **Answer:** 1, 0.9134, 0.8513
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 diagonal = np.diag([1, 4])
 identity = np.eye(2)
-# Your part: the ratio at α = 2, 1.5 and 1, as a list of three.
-ratios = []
-for index in (2, 1.5, 1):
-    both = G([1, 1], diagonal, identity, index)
-    first = G([1, 0], diagonal, identity, index)
-    second = G([0, 1], diagonal, identity, index)
-    ratios.append(both / (first + second))
-print(np.round(ratios, 3))
-nb.check(ratios, [1, 0.9134, 0.8513], hint="Take the norm first, and then its power.")
+# Your answer: the ratio at α = 2, 1.5 and 1, as a list of three.
+ratios = ...
+
+nb.check(ratios, "A.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "For Brownian noise the stationary density is proportional to

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # B. The law at a finite time
 #
@@ -162,22 +152,28 @@ print(f"with the transpose  {cf(e1, shear.T, 1.5, 1, np.zeros(2)).real:.3f}")
 # than the true one, because it treats all of $e_1$ as if it lay along the direction that settles
 # most slowly.
 #
+# ```python
+# def exponent(t: float) -> float:
+#     return hs.HeavyTailedSGD(1.5, horizon=t).law(X).exponent(e1)
+#
+#
+# missing = 0.01 * exponent(np.inf)
+# rate = 1.5 * np.linalg.eigvalsh(A)[0]
+# true_wait = optimize.brentq(lambda t: exponent(np.inf) - exponent(t) - missing, 0.1, 50)
+# guaranteed_wait = -np.log(rate * missing) / rate
+# waits = [true_wait, guaranteed_wait]
+# print(np.round(waits, 2))
+# ```
+#
+# **Answer:** 4.967, 6.583
+#
 # </details>
 
+# %% tags=["exercise"]
+# Your answer: the true time and the guaranteed one, as a list of two.
+waits = ...
 
-# %% tags=["solution"]
-# Your part: the true time and the guaranteed one, as a list of two.
-def exponent(t: float) -> float:
-    return hs.HeavyTailedSGD(1.5, horizon=t).law(X).exponent(e1)
-
-
-missing = 0.01 * exponent(np.inf)
-rate = 1.5 * np.linalg.eigvalsh(A)[0]
-true_wait = optimize.brentq(lambda t: exponent(np.inf) - exponent(t) - missing, 0.1, 50)
-guaranteed_wait = -np.log(rate * missing) / rate
-waits = [true_wait, guaranteed_wait]
-print(np.round(waits, 2))
-nb.check(waits, [4.967, 6.583], hint="Set the missing part, and then its bound, to 1% of G.")
+nb.check(waits, "B.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "Two runs start at different points. Their laws have the same

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # C. The Euler scheme
 #
@@ -159,7 +149,7 @@ nb.table(rows)
 # the slider uses 0.8.
 
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 def step_slider(alpha: float) -> None:
     """The step size moves the stationary density of the Euler scheme, away from the SDE's."""
     z = np.linspace(-6, 6, 121)
@@ -214,14 +204,21 @@ step_slider(max(alpha, 0.8))
 # No. At $\alpha = 1$ the ratio is $\eta/(1 - |1 - \eta|)$, which is exactly 1 for all $\eta \le 1$.
 # Below $\alpha = 1$, a small step narrows the law.
 #
+# ```python
+# ratios = [index * G_stationary(1, index, eta) for index, eta in pairs]
+# print(np.round(ratios, 3))
+# ```
+#
+# **Answer:** 1, 3, 0.8536
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 pairs = [(1, 0.5), (1, 1.5), (0.5, 0.5)]
-# Your part: the ratio for each pair, as a list of three.
-ratios = [index * G_stationary(1, index, eta) for index, eta in pairs]
-print(np.round(ratios, 3))
-nb.check(ratios, [1, 3, 0.8536], hint="The SDE's G depends on α too.")
+# Your answer: the ratio for each pair, as a list of three.
+ratios = ...
+
+nb.check(ratios, "C.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "The steps $\eta\lambda = 0.5$ and $\eta\lambda = 1.5$ have

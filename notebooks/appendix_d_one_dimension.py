@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # D. One dimension
 #
@@ -443,7 +433,7 @@ print(f"Printed bound {1 / (np.pi * m**2 * n):.3f}, corrected bound {(L - m) / m
 # variance until the dot reaches $\alpha = 2$.
 
 
-# %% tags=["hide-input", "nbval-ignore-output"]
+# %% tags=["hide-input"]
 def variance_slider() -> None:
     """The variance of the data moves Theorem 4's bound, and the α at which it is least."""
     alphas = np.linspace(1.04, 2, 33)
@@ -559,15 +549,22 @@ nb.table(
 # The bound is infinite at $\alpha = p$, which is now nearer to 2. So heavy tails need a larger
 # variance than at $p = 1$, and they gain less.
 #
+# ```python
+# least_variance = threshold(2, p=1.5)
+# best = hs.best_alpha(lambda a: c(a, 2000, n=1, p=1.5), p=1.5)
+# print(f"σ² = {least_variance:.0f}, α = {best:.2f}")
+# answers = [least_variance, best]
+# ```
+#
+# **Answer:** 353.4, 1.821
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the variance and the best α, as a list of two.
-least_variance = threshold(2, p=1.5)
-best = hs.best_alpha(lambda a: c(a, 2000, n=1, p=1.5), p=1.5)
-print(f"σ² = {least_variance:.0f}, α = {best:.2f}")
-answers = [least_variance, best]
-nb.check(answers, [353.4, 1.821], hint="At the threshold, c turns exactly at α₀ = 2.")
+# %% tags=["exercise"]
+# Your answer: the variance and the best α, as a list of two.
+answers = ...
+
+nb.check(answers, "D.2")
 
 # %% [markdown]
 # **3. Compute** (medium). At $\alpha = 1.5$ and $p = 1$, how many rows does the extremal pair need
@@ -579,13 +576,20 @@ nb.check(answers, [353.4, 1.821], hint="At the threshold, c turns exactly at α�
 # proof uses the slope at $L$, which is twice as far from $m$, and so it asks for twice as many
 # rows.
 #
+# ```python
+# counts = np.arange(2, 1000)
+# reached = change(1 - 1 / counts, 1, 1.5) / c(1.5, 1 - 1 / counts, counts)
+# promised = (1 - 1 / counts) ** (1 + 1 / 1.5)
+# least = [counts[reached >= 0.99].min(), counts[promised >= 0.99].min()]
+# print(f"n = {least[0]} and n = {least[1]}")
+# ```
+#
+# **Answer:** 84, 167
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the least n in truth, and the least by the theorem, as a list of two.
-counts = np.arange(2, 1000)
-reached = change(1 - 1 / counts, 1, 1.5) / c(1.5, 1 - 1 / counts, counts)
-promised = (1 - 1 / counts) ** (1 + 1 / 1.5)
-least = [counts[reached >= 0.99].min(), counts[promised >= 0.99].min()]
-print(f"n = {least[0]} and n = {least[1]}")
-nb.check(least, [84, 167], within=0.001, hint="σ² is the smaller variance, which depends on n.")
+# %% tags=["exercise"]
+# Your answer: the least n in truth, and the least by the theorem, as a list of two.
+least = ...
+
+nb.check(least, "D.3")

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # E. Many dimensions
 #
@@ -669,15 +659,22 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 #
 # Divided by $e^{-U/\alpha}$, the two sides are $e^{U/2} - 1$ and $8U/3$. They cross once.
 #
+# ```python
+# U = np.linspace(0.01, 20, 2000)
+# fails = np.expm1(U / 2) > 8 * U / 3
+# frequency = U[fails].min() ** (1 / 1.5)
+# print(f"u = {frequency:.2f}")
+# ```
+#
+# **Answer:** 3.118
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the frequency, as one number.
-U = np.linspace(0.01, 20, 2000)
-fails = np.expm1(U / 2) > 8 * U / 3
-frequency = U[fails].min() ** (1 / 1.5)
-print(f"u = {frequency:.2f}")
-nb.check(frequency, 3.118, hint="Here n = m = 1, and U is not yet u.")
+# %% tags=["exercise"]
+# Your answer: the frequency, as one number.
+frequency = ...
+
+nb.check(frequency, "E.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "We replace a row by a rotated copy. The trace of $A$ does not

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # F. Stability of the Euler scheme
 #
@@ -428,16 +418,23 @@ nb.show(fig, "The corrected bound tracks the stability. The printed one lies bel
 # $\eta = 2/(m + L)$. As $\eta$ approaches $2/L$, the scheme comes close to diverging on $\hat X$,
 # but not on $X$. So the change in loss grows without limit.
 #
+# ```python
+# blind = 2 / (1 + 1.1**2)
+# at_blind = hs.stability(hs.HeavyTailedSGD(1.5, eta=blind), [1], [1.1])
+# near_edge = hs.stability(hs.HeavyTailedSGD(1.5, eta=1.9 / 1.1**2), [1], [1.1])
+# print(f"Stability {at_blind:.3f} at η = {blind:.3f}, and {near_edge:.2f} at ηL = 1.9")
+# answers = [blind, near_edge]
+# ```
+#
+# **Answer:** 0.905, 4.949
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: that step size η, and the stability at ηL = 1.9, as a list of two.
-blind = 2 / (1 + 1.1**2)
-at_blind = hs.stability(hs.HeavyTailedSGD(1.5, eta=blind), [1], [1.1])
-near_edge = hs.stability(hs.HeavyTailedSGD(1.5, eta=1.9 / 1.1**2), [1], [1.1])
-print(f"Stability {at_blind:.3f} at η = {blind:.3f}, and {near_edge:.2f} at ηL = 1.9")
-answers = [blind, near_edge]
-nb.check(answers, [0.905, 4.949], within=0.003, hint="A symmetric kick ignores the sign of M.")
+# %% tags=["exercise"]
+# Your answer: that step size η, and the stability at ηL = 1.9, as a list of two.
+answers = ...
+
+nb.check(answers, "F.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "As for numbers, $M^j - \hat M^j$ is $M - \hat M$ times

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # G. A matrix in front of the noise
 #
@@ -397,16 +387,23 @@ nb.table(rows)
 # Both are finite. The first axis loses a row and the second gains one, so noise along the first
 # does more harm.
 #
+# ```python
+# along_first = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([1, 0])), *pair)
+# along_second = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([0, 1])), *pair)
+# print(f"Stability {along_first:.3f} and {along_second:.3f}")
+# values = [along_first, along_second]
+# ```
+#
+# **Answer:** 0.3314, 0.2365
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 pair = nb.extremal(5, 2)
-# Your part: the two stabilities, as a list.
-along_first = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([1, 0])), *pair)
-along_second = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([0, 1])), *pair)
-print(f"Stability {along_first:.3f} and {along_second:.3f}")
-values = [along_first, along_second]
-nb.check(values, [0.3314, 0.2365], hint="The second argument of HeavyTailedSGD is Σ.")
+# Your answer: the two stabilities, as a list.
+values = ...
+
+nb.check(values, "G.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "The bound grows with $\kappa$. So to make the algorithm more

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # H. Three tools
 #
@@ -275,15 +265,22 @@ nb.table(
 # Put $G = \log(1 + u^a)$, with `log1p`: much of the integral lies at tiny $u$, where $1 + u^a$
 # would round to 1.
 #
+# ```python
+# laplace = finite_part(1.5, lambda u: mp.log1p(u**2))
+# heavier = finite_part(1.5, lambda u: mp.log1p(u**1.8))
+# print(f"{laplace:.4f} and {heavier:.4f}")
+# moments = [laplace, heavier]
+# ```
+#
+# **Answer:** 1.3293, 2.0889
+#
 # </details>
 
-# %% tags=["solution"]
-# Your part: the two moments, as a list.
-laplace = finite_part(1.5, lambda u: mp.log1p(u**2))
-heavier = finite_part(1.5, lambda u: mp.log1p(u**1.8))
-print(f"{laplace:.4f} and {heavier:.4f}")
-moments = [laplace, heavier]
-nb.check(moments, [1.3293, 2.0889], hint="Subtract ψ(0), and integrate down to a tiny u.")
+# %% tags=["exercise"]
+# Your answer: the two moments, as a list.
+moments = ...
+
+nb.check(moments, "H.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (easy). "$\psi$ is positive and $h$ is negative. So

@@ -1,13 +1,3 @@
-# ---
-# jupyter:
-#   jupytext:
-#     formats: ipynb,py:percent
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
-# ---
-
 # %% [markdown]
 # # I. Estimating a tail index
 #
@@ -277,14 +267,21 @@ if stored:
 # Equation 92 divides this constant by $\log K_1$, so the error shrinks only slowly as the blocks
 # grow. A stable law gives the same $\hat\alpha$ for every block size.
 #
+# ```python
+# estimates = [1 / equation_92(laplace, K1) for K1 in (2, 100)]
+# print("α̂ = {:.2f} and {:.2f}".format(*estimates))
+# ```
+#
+# **Answer:** 1.386, 1.779
+#
 # </details>
 
-# %% tags=["solution"]
+# %% tags=["exercise"]
 laplace = np.random.default_rng(0).laplace(size=(10**6, 1))
-# Your part: the two estimates of α, as a list.
-estimates = [1 / equation_92(laplace, K1) for K1 in (2, 100)]
-print("α̂ = {:.2f} and {:.2f}".format(*estimates))
-nb.check(estimates, [1.386, 1.779], within=0.03, hint="Equation 92 does not return α itself.")
+# Your answer: the two estimates of α, as a list.
+estimates = ...
+
+nb.check(estimates, "I.2")
 
 # %% [markdown]
 # **3. Find the faulty step** (medium). "A layer of $2048 \times 2048$ weights gives four million

@@ -1,6 +1,7 @@
 """Reading a chapter's code and its outputs."""
 
 import ast
+import re
 from types import SimpleNamespace
 
 from project import NOTEBOOKS
@@ -16,12 +17,21 @@ def functions_of(chapter, **variables):
     return SimpleNamespace(**variables)
 
 
-def printed(notebook, solutions=False):
+def solved(question, cell):
+    """An exercise's cell, with its solution's code in the blank, and a check that can fail."""
+    (solution,) = re.findall(r"```python\n(.*?)```", question, re.DOTALL)
+    given, name, number = re.fullmatch(
+        r'(?s)(.*\n)(\w+) = \.\.\.\n\nnb.check\(\2, (".*")\)', cell
+    ).groups()
+    verdict = f"nb.exercises.verdict({name}, **nb.exercises.answers()[{number}])"
+    return f"{given}{solution}\nassert {verdict} == 'Right.', {name}"
+
+
+def printed(notebook):
     """Each cell's text as one string. The kernel cuts it into pieces wherever it had to wait."""
 
     def text(output):
         return output.get("text") or output.get("data", {}).get("text/markdown", "")
 
-    left_out = {"injected-parameters"} if solutions else {"solution", "injected-parameters"}
-    cells = [cell for cell in notebook.cells if not left_out & set(cell.metadata.get("tags", []))]
+    cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])]
     return ["".join(map(text, cell.get("outputs", []))) for cell in cells]

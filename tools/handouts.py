@@ -1,6 +1,5 @@
 """Write the student edition: the chapters without solutions, and what runs them."""
 
-import ast
 import re
 import shutil
 import sys
@@ -11,8 +10,6 @@ from nbformat import NotebookNode
 from plain_pages import plain
 from standalone import add_install_cell
 
-from heavystab.notebook.exercises import seal
-
 ROOT = Path(__file__).parents[1]
 TO_RUN_THEM = (
     "LICENSE",
@@ -20,7 +17,7 @@ TO_RUN_THEM = (
     "constraints.txt",
     "requirements*.txt",
     "heavystab/**/*.*",
-    "book/lab.json",
+    "book/lab.py",
     "book/_static/*.png",
     "book/results/*/*",
 )
@@ -33,35 +30,13 @@ over 6 GB. [Getting started](book/start.md) says more.
 The exercises are at the end of each chapter. Run the chapter first, and then fill in the cells.
 """
 _SOLUTION = re.compile(r"<details><summary>Solution</summary>.*?</details>", re.DOTALL)
-# The start of a solution, down to its "Your part" comment and any comments straight after that.
-_GIVEN = re.compile(r"(?s:.*?)^# Your part:.*\n(?:#.*\n)*", re.MULTILINE)
-
-
-def starter(solution: str) -> str:
-    """Return the given lines of a solution, a blank for the answer, and its check, sealed."""
-    given = _GIVEN.match(solution)
-    last_statement = ast.parse(solution).body[-1]
-    match last_statement:  # nb.check(NAME, KEY, OPTION=VALUE, ...)
-        case ast.Expr(ast.Call(ast.Attribute(attr="check"), [ast.Name(name), key], rest)) if given:
-            options = {each.arg: ast.literal_eval(each.value) for each in rest}
-            sealed = seal(ast.literal_eval(key), **options)
-            return f'{given[0]}{name} = ...\n\nnb.check({name}, "{sealed}")'
-    raise ValueError(
-        f"A solution needs a '# Your part:' comment, and ends in nb.check(NAME, KEY):\n{solution}"
-    )
 
 
 def handout(chapter: Path) -> NotebookNode:
-    """Return a chapter with a starter for each solution's code, and none of its text."""
+    """Return a chapter without its solutions."""
     notebook = nbformat.read(chapter, as_version=4)
-    notebook.metadata.pop("jupytext", None)  # the paired .py holds the solutions
-    for number, cell in enumerate(notebook.cells):
-        if "solution" in cell.metadata.get("tags", []):
-            blank = nbformat.v4.new_code_cell(starter(cell.source), id=cell.id)
-            blank.metadata.tags = ["starter"]
-            notebook.cells[number] = blank
-        elif cell.cell_type == "markdown":
-            cell.source = _SOLUTION.sub("*Your answer:*", cell.source)
+    for cell in notebook.cells:
+        cell.source = _SOLUTION.sub("*Your answer:*", cell.source)
     add_install_cell(notebook)
     return notebook
 

@@ -32,6 +32,7 @@ for ax in (left, right):
     ax.set(xlabel="tail index α (heavier to the left, Gaussian at 2)", ylim=(0.5, 2))
 left.legend(loc="upper left", bbox_to_anchor=(0.12, 0.6))
 right.legend(loc="upper right")
+right.tick_params(labelleft=True)  # a phone shows one panel at a time
 left.set_ylabel("effect of one training point ÷ the\nGaussian's (lower is more stable)")
 left.set_title("The paper's case: zero labels")
 right.set_title("Ours: with labels, at variance 1,000")

@@ -28,16 +28,6 @@ def _enclosed(opening: nodes.raw, closing: str) -> list[nodes.Node]:
     return inside
 
 
-def _solution_cells(opening: nodes.raw) -> list[nodes.Node]:
-    """Take out the code cells tagged ``solution`` that come next."""
-    siblings = opening.parent
-    cells = []
-    place = siblings.index(opening) + 1
-    while place < len(siblings) and "tag_solution" in siblings[place].get("classes", []):
-        cells.append(siblings.pop(place))
-    return cells
-
-
 def translate(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     """Rewrite the boxes of one document."""
     for raw in list(doctree.findall(nodes.raw)):
@@ -48,7 +38,7 @@ def translate(app: Sphinx, doctree: nodes.document, docname: str) -> None:
             title = nodes.title("", "", *heading.next_node(nodes.strong).children)
             raw.replace_self(nodes.admonition("", title, *body, classes=[KINDS[alert[1]]]))
         elif text == "<details><summary>Solution</summary>":
-            body = _enclosed(raw, "</details>") + _solution_cells(raw)
+            body = _enclosed(raw, "</details>")
             if app.builder.format == "html":
                 opening = '<details class="solution"><summary>Solution</summary>'
                 start = nodes.raw("", opening, format="html")

@@ -27,7 +27,6 @@ def write_chapters(app: Sphinx, failure: Exception | None) -> None:
         if source.suffix != ".ipynb":
             continue
         notebook = nbformat.read(source, as_version=4)
-        notebook.metadata.pop("jupytext", None)  # it travels without its .py
         link_to_the_book(notebook, page, root)
         add_install_cell(notebook, os.environ.get("BOOK_REPOSITORY", ""))
 

@@ -3,6 +3,7 @@
 import base64
 import inspect
 import io
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -23,9 +24,16 @@ def png(fig: Figure) -> str:
     return base64.b64encode(small.getvalue()).decode()
 
 
-def show(fig: Figure, alt: str, html: str = "") -> None:
-    """Display a figure with its alternative text. Where HTML can be shown, it takes precedence."""
-    bundle = {"image/png": png(fig), "text/plain": alt}
+def show(fig: Figure, alt: str, html: str = "", numbers: str = "") -> None:
+    """Display a figure with its alternative text. Where HTML can be shown, it takes precedence.
+
+    No reader sees ``numbers``. They are for nbval, which compares text and ignores pictures.
+    """
+    bundle = {"image/png": png(fig), "text/plain": f"{alt}\n{numbers}".strip()}
+    if "HEAVYSTAB_PDF_FIGURES" in os.environ:  # the book collects them
+        pdf = io.BytesIO()
+        fig.savefig(pdf, format="pdf")
+        bundle["application/pdf"] = base64.b64encode(pdf.getvalue()).decode()
     if html:
         bundle["text/html"] = html
     metadata = {"image/png": {"alt": alt, "width": round(88 * fig.get_figwidth())}}

@@ -1,29 +1,28 @@
 """The line that tells a student whether an answer is right."""
 
-import base64
-import json
+import tomllib
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
 
-def seal(key: Any, *, within: float | None = None, hint: str) -> str:
-    """Return a check's arguments as one word, which hides them from a glance and no more."""
-    return base64.b64encode(json.dumps([key, within, hint]).encode()).decode()
+def answers() -> dict[str, dict[str, Any]]:
+    """Return each computing exercise's ``key``, ``hint`` and any relative tolerance, ``within``."""
+    return tomllib.loads(files(__package__).joinpath("answers.toml").read_text("utf-8"))
 
 
-def check(answer: Any, key: Any, *, within: float | None = None, hint: str = "") -> None:
-    """Say whether the numbers match the key, which may be sealed, to a relative tolerance.
+def check(answer: Any, exercise: str) -> None:
+    """Say whether an answer is right. An exercise is named like ``"2.1"`` or ``"E.3"``."""
+    print(verdict(answer, **answers()[exercise]))
 
-    By default a key of whole numbers must match exactly, and any other to 1%.
-    """
-    if isinstance(key, str):
-        key, within, hint = json.loads(base64.b64decode(key))
+
+def verdict(answer: Any, key: Any, hint: str, within: float | None = None) -> str:
+    """Compare an answer with its key. By default whole numbers must match, and others to 1%."""
     if within is None:
         within = 0 if np.asarray(key).dtype.kind == "i" else 0.01
     if answer is ...:
-        print("Not answered yet: put your result in place of the three dots.")
-        return
+        return "Not answered yet: put your result in place of the three dots."
     try:
         numbers = np.ravel(answer).astype(float)
     except (TypeError, ValueError):
@@ -32,12 +31,10 @@ def check(answer: Any, key: Any, *, within: float | None = None, hint: str = "")
     count = np.size(key)
     if numbers.size != count:
         wanted = "one number" if count == 1 else f"a list of {count} numbers"
-        print(f"Not yet: give {wanted}.")
-        return
+        return f"Not yet: give {wanted}."
     is_right = np.isclose(numbers, key, rtol=within, atol=0)
     if is_right.all():
-        print("Right.")
-    elif count == 1:
-        print(f"Not yet. Hint: {hint}")
-    else:
-        print(f"Not yet: {is_right.sum()} of {count} match. Hint: {hint}")
+        return "Right."
+    if count == 1:
+        return f"Not yet. Hint: {hint}"
+    return f"Not yet: {is_right.sum()} of {count} match. Hint: {hint}"

@@ -74,7 +74,8 @@ class Parameters(Generic[S]):
         """Note the injected names. A cell with an unknown one is not run: ``read`` refuses it."""
         if lines[:1] != ["# Parameters\n"]:
             return lines
-        self._injected = re.findall(r"^([^\s#].*?) = ", "".join(lines), flags=re.MULTILINE)
+        names = re.findall(r"^([^\s#].*?) = ", "".join(lines), flags=re.MULTILINE)
+        self._injected = [name for name in names if not name.startswith("PAPERMILL_")]  # its own
         return lines if set(self._injected) <= set(self._names) else lines[:1]
 
 
@@ -92,8 +93,8 @@ def require_full_install() -> None:
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError(
                 f"This chapter needs the full install, because the light one lacks {error.name}. "
-                "Run `make install`, and then start `make lab` again. To keep this chapter's "
-                "stored figures, close it without saving."
+                "Run `make install`, and then start `make lab` again. To see the stored figures "
+                "again, choose Reload Notebook from Disk in the File menu."
             ) from None
 
 

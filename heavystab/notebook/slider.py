@@ -37,8 +37,11 @@ def slider(
     fig.set_layout_engine("none")
     lines = [line for ax in fig.axes for line in ax.lines]
     frames = []
-    for value in values:
+    numbers = []
+    for place, value in enumerate(values):
         caption = update(value)
+        if place in (0, position, len(values) - 1):
+            numbers.append(" ".join([caption, *map(_height, lines)]))
         paths = [_path(fig, line) for line in lines]
         frames.append([caption, *paths])
 
@@ -68,7 +71,14 @@ def slider(
         f"<p>{escape(caption)}</p></div>"
         f"<script>{script}</script>"
     )
-    show(fig, f"{alt} {caption}", html)
+    show(fig, f"{alt} {caption}", html, "\n".join(numbers))
+
+
+def _height(line: Line2D) -> str:
+    """Return the mean size of a line's finite heights, to so few digits that any machine agrees."""
+    heights = np.abs(np.asarray(line.get_ydata(), dtype=float))
+    finite = heights[np.isfinite(heights)]
+    return f"{finite.mean():.3g}" if finite.size else "none"
 
 
 def _in_svg(fig: Figure, pixels: np.ndarray) -> np.ndarray:

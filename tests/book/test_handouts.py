@@ -1,17 +1,19 @@
-"""The student edition. nbval reruns each solution, and compares its verdict with the stored one."""
+"""The student edition. nbval runs each solution in its exercise's blank."""
 
 import ast
 import re
 import sys
 import zipfile
+from itertools import pairwise
 
 import handouts
 import nbformat
 import pytest
+from chapters import functions_of, solved
 from project import CHAPTERS, NOTEBOOKS, SUMMARIES, run
 
 import heavystab as hs
-from heavystab import notebook as nb
+from heavystab.notebook.exercises import answers, verdict
 
 WITH_EXERCISES = [name for name in CHAPTERS if name not in SUMMARIES]
 
@@ -40,32 +42,30 @@ def test_every_exercise_has_a_difficulty_and_one_that_computes_has_a_check(name)
         assert not exercise.startswith("Compute") or "nb.check(" in exercise
 
 
-@pytest.mark.parametrize("name", WITH_EXERCISES)
-def test_every_solution_passes_its_check(name):
-    solutions = tagged(chapter(name), "solution")
-    assert solutions
-    for cell in solutions:
-        assert cell.outputs[-1].text.splitlines()[-1] == "Right."
-        assert "nbval-ignore-output" not in cell.metadata.tags
+def exercises(name):
+    """Each computing exercise, as its question with the solution, and the reader's cell."""
+    cells = chapter(name).cells
+    return [pair for pair in pairwise(cells) if "exercise" in pair[1].metadata.get("tags", [])]
 
 
-@pytest.mark.parametrize("name", WITH_EXERCISES)
-def test_no_starter_passes_but_its_sealed_check_knows_the_key(edition, name, capsys):
-    student = nbformat.read(edition / "notebooks" / f"{name}.ipynb", as_version=4)
-    pairs = zip(tagged(student, "starter"), tagged(chapter(name), "solution"), strict=True)
-    for starter, solution in pairs:
-        *given, blank, check = map(ast.unparse, ast.parse(starter.source).body)
-        assert not starter.outputs and "nb.check" not in "".join(given)
-        key = ast.literal_eval(ast.parse(solution.source).body[-1].value.args[1])
-        for answer in (
-            "...",
-            key,
-            12345.6 if isinstance(key, int | float) else [12345.6] * len(key),
-        ):
-            exec(f"{blank.replace('...', str(answer))}\n{check}", {"nb": nb})
-        unanswered, right, wrong = capsys.readouterr().out.splitlines()
-        assert unanswered.startswith("Not answered") and right == "Right."
-        assert re.fullmatch(r"Not yet.*Hint: .{20,}", wrong)
+def test_each_exercise_has_its_own_key_which_its_solution_states_and_no_cell_shows():
+    numbers = []
+    for name in WITH_EXERCISES:
+        for question, cell in exercises(name):
+            (number,) = re.findall(r'nb.check\(\w+, "(.*)"\)', cell.source)
+            assert question.source.startswith(f"**{number.partition('.')[2]}. ")
+            (stated,) = re.findall(r"\*\*Answer:\*\* (.*)", question.source)
+            assert verdict(ast.literal_eval(stated), **answers()[number]) == "Right."
+            assert cell.outputs[-1].text.splitlines()[-1].startswith("Not answered yet")
+            numbers.append(number)
+    assert sorted(numbers) == sorted(answers())
+
+
+def test_chapter_4s_solutions_are_right_although_make_test_gives_it_to_no_nbval():
+    ((question, cell),) = exercises("04_nets")
+    namespace = vars(functions_of("04"))
+    exec(solved(question.source, cell.source), namespace)
+    assert namespace["estimates"] == pytest.approx([2, 1.6], rel=0.04)
 
 
 @pytest.mark.parametrize("name", WITH_EXERCISES)
@@ -78,7 +78,7 @@ def test_a_handout_keeps_the_questions_and_no_solution(edition, name):
     answers = re.findall(r"Solution</summary>(.*?)</details>", whole, re.DOTALL)
     assert text.count("*Your answer:*") == len(answers) >= 3
     assert not [answer for answer in answers if answer.strip() in text]
-    assert not tagged(student, "solution") and not list(edition.glob("notebooks/*.py"))
+    assert "**Answer:**" not in text and not list(edition.glob("notebooks/*.py"))
 
 
 def test_the_links_of_the_edition_stay_within_it(edition):
@@ -93,7 +93,7 @@ def test_a_handout_runs_from_top_to_bottom_on_the_editions_own_module(edition, l
     status, output = run(*command, cwd=edition / "notebooks", PYTHONPATH=f"{edition}:{light_path}")
     assert status == 0, output
     done = edition / "notebooks" / "run.out.ipynb"
-    (first, *_) = tagged(nbformat.read(done, as_version=4), "starter")
+    (first, *_) = tagged(nbformat.read(done, as_version=4), "exercise")
     done.unlink()
     assert first.outputs[-1].text.startswith("Not answered yet")
 
@@ -126,10 +126,3 @@ def test_a_chapter_that_needs_the_full_install_says_so_first(edition, light_path
     command = (sys.executable, "-m", "papermill", f"{name}.ipynb", "-")
     status, output = run(*command, cwd=edition / "notebooks", PYTHONPATH=light_path)
     assert status != 0 and "Run `make install`" in output
-
-
-def test_a_solution_without_a_check_is_refused():
-    with pytest.raises(ValueError, match="Your part"):
-        handouts.starter("x = 1\nnb.check(x, 1, hint='One.')")
-    with pytest.raises(ValueError, match=r"nb\.check"):
-        handouts.starter("# Your part: x.\nx = 1\nprint(x)")

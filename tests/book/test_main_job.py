@@ -70,7 +70,7 @@ def test_it_prints_what_the_committed_chapter_does(job):
     folder, _ = job
     committed = nbformat.read(NOTEBOOKS / "04_nets.ipynb", 4)
     ours = nbformat.read(folder / "run.ipynb", 4)
-    assert printed(ours, solutions=True) == printed(committed, solutions=True)
+    assert printed(ours) == printed(committed)
 
 
 def test_a_misspelt_name_stops_it_before_any_work(tmp_path):

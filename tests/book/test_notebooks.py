@@ -3,13 +3,13 @@
 import ast
 import re
 
-import jupytext
 import nbformat
+import papermill
 import pytest
 import yaml
 from chapters import printed
 from project import CHAPTERS, NOTEBOOKS, ROOT, SUMMARIES
-from refresh_notebooks import parameters_cell
+from refresh_notebooks import as_text, parameters_cell
 
 pytestmark = pytest.mark.parametrize("name", CHAPTERS)
 
@@ -22,12 +22,16 @@ def code_cells(name):
     return [cell for cell in committed(name).cells if cell.cell_type == "code"]
 
 
-def test_the_pair_has_not_drifted(name):
-    def content(notebook):
-        return [(c.cell_type, c.source, c.metadata.get("tags")) for c in notebook.cells]
+def test_the_py_is_what_jupytext_writes_for_the_notebook_which_names_no_pair(name):
+    source = (NOTEBOOKS / f"{name}.py").read_text()
+    assert as_text(committed(name)) == source, f"run: make notebooks ONLY={name}"
+    assert "jupytext" not in committed(name).metadata
 
-    source = jupytext.read(NOTEBOOKS / f"{name}.py")
-    assert content(committed(name)) == content(source), f"run: make notebooks ONLY={name}"
+
+def test_papermill_knows_every_parameter(name):
+    cells = [cell for cell in code_cells(name) if "parameters" in cell.metadata.get("tags", [])]
+    assigned = [each.targets[0].id for cell in cells for each in ast.parse(cell.source).body]
+    assert list(papermill.inspect_notebook(str(NOTEBOOKS / f"{name}.ipynb"))) == assigned
 
 
 def test_every_cell_was_executed_in_order_and_without_complaint(name):
@@ -42,7 +46,9 @@ def test_every_figure_has_alternative_text(name):
     for cell in code_cells(name):
         for output in cell.outputs:
             if "image/png" in output.get("data", {}):
-                assert output.metadata["image/png"]["alt"] == cell.metadata.mystnb.image.alt != ""
+                assert (
+                    output.metadata["image/png"]["alt"] == output.data["text/plain"].splitlines()[0]
+                )
 
 
 def test_the_parameters_cell_is_declared_before_it_and_read_after_it(name):

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from heavystab.notebook.exercises import check, seal
+from heavystab.notebook.exercises import check, verdict
 
 
 @pytest.mark.parametrize(
-    ("answer", "key", "verdict"),
+    ("answer", "key", "said"),
     [
         (2.01, 2, "Right."),
         (np.array([[1.99]]), 2, "Right."),
@@ -23,13 +23,17 @@ from heavystab.notebook.exercises import check, seal
         (..., 2, "Not answered yet: put your result in place of the three dots."),
     ],
 )
-def test_the_verdict_is_the_same_with_an_open_and_a_sealed_key(capsys, answer, key, verdict):
-    check(answer, key, within=0.02, hint="Mind the α.")
-    check(answer, seal(key, within=0.02, hint="Mind the α."))
-    assert capsys.readouterr().out.splitlines() == [verdict, verdict]
+def test_the_verdict_says_what_is_wrong(answer, key, said):
+    assert verdict(answer, key, within=0.02, hint="Mind the α.") == said
 
 
-@pytest.mark.parametrize(("answer", "verdict"), [(4020, "Right."), (4019, "Not yet. Hint: Count.")])
-def test_a_whole_number_must_match_exactly(answer, verdict, capsys):
-    check(answer, 4020, hint="Count.")
-    assert capsys.readouterr().out == f"{verdict}\n"
+def test_a_whole_number_must_match_exactly():
+    assert verdict(4020, 4020, hint="Count.") == "Right."
+    assert verdict(4019, 4020, hint="Count.") == "Not yet. Hint: Count."
+
+
+def test_an_exercise_is_checked_against_its_stored_key(capsys):
+    check([1, 10**0.25], "1.2")
+    check([1, 1], "1.2")
+    right, wrong = capsys.readouterr().out.splitlines()
+    assert right == "Right." and wrong.startswith("Not yet: 1 of 2 match. Hint: u·S")

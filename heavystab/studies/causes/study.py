@@ -43,7 +43,7 @@ class CauseStudy(ParallelStudy):
         "quick", "the size of the study: quick or laptop"
     )
     alphas: Several[TailIndex] = setting(
-        _preset("alphas"), "the tail indices to compare with α = 2"
+        _preset("alphas"), "the tail indices to compare with the Gaussian"
     )
     splits: Whole = setting(
         _preset("splits"), "how many training sets to draw, counting up from seed", ge=2, le=10**4

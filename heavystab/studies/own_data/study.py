@@ -70,7 +70,9 @@ class OwnDataStudy(Study):
     encoding: Any = setting(None, "the file's encoding, such as cp1250, unless it is UTF or cp1252")
     standardise: bool = setting(True, "whether to centre and scale each column")
     p: Positive = setting(1, "the power p in the loss", le=100)
-    noise: Number = setting(0.1, "the scale s of the noise, with Σ = sI; 0 for none", ge=0, le=1e30)
+    noise: Number = setting(
+        0.1, "the number that multiplies I in the noise's Σ; 0 for none", ge=0, le=1e30
+    )
     eta: Positive | None = setting(None, "the step size; by default, the continuous-time SDE")
     horizon: Annotated[float, Field(gt=0, allow_inf_nan=True)] | None = setting(
         None, "how long to train, in time or with eta in steps; by default, for ever"

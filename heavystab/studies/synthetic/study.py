@@ -77,7 +77,7 @@ class SyntheticStudy(ParallelStudy):
     )
     noise: Number = setting(
         _preset("noise"),
-        "the scale s of the noise, with Σ = sI, from 1e-12 to 1e12",
+        "the number that multiplies I in the noise's Σ, from 1e-12 to 1e12",
         ge=1e-12,
         le=1e12,
     )
