@@ -186,7 +186,8 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
 
     This is the corrected form of Lemmas 12, 13, 15 and 17, Remark 14 and Corollary 16, whichever
     fits ``sgd``. For the stationary SDE with Σ = I and α ≥ 1 it is
-    :math:`\delta U e^{-U/(\alpha L)}/(\alpha m^2)`, where :math:`U = \|u\|^\alpha`. The same
+    :math:`\delta U e^{-U/(\alpha L)}/(\alpha m^2)`, where :math:`U = \|u\|^\alpha`. In one
+    dimension it is Lemma 12's sharper bound, with :math:`mL` in place of :math:`m^2`. The same
     argument extends it to every algorithm that has a law.
 
     Parameters
@@ -204,6 +205,9 @@ def cf_bound(sgd: HeavyTailedSGD, X: ArrayLike, X_hat: ArrayLike, u: ArrayLike) 
     Examples
     --------
     >>> round(cf_bound(HeavyTailedSGD(alpha=1.5), [[1.0]], [[2.0]], u=[1.0]), 6)
+    0.423241
+    >>> m, L, delta = 1, 4, 3
+    >>> round(delta * math.exp(-1 / (1.5 * L)) / (1.5 * m * L), 6)
     0.423241
     """
     pair = Neighbours.of(X, X_hat)

@@ -22,8 +22,10 @@ class TwinComparison:
     ----------
     value : float
         The first ``value`` less the second. Below zero, the first method looks more stable.
-    low, high : float
-        The ends of its interval. An end is infinite if a study's own interval is.
+    low : float
+        The lower end of its interval.
+    high : float
+        The upper end. Either end is infinite if a study's own interval is.
     """
 
     value: float
