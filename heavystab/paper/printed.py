@@ -182,7 +182,7 @@ def _require_ordered(lambda_min: float, lambda_max: float) -> None:
 
 @_converting
 def levy_increment(alpha: float, duration: float, norm: Any) -> Any:
-    """Section 2, property (iii): the cf of an increment of L, at a frequency of the given norm."""
+    """Section 2, property (iii): the cf of a Lévy increment, at a frequency of the given norm."""
     _checks.non_negative("duration", duration)
     return np.exp(-_powered(norm, alpha) * duration**alpha)
 

@@ -38,7 +38,7 @@ CLAIMS = [
     Claim(
         "Section 2(iii)",
         page=5,
-        subject="The law of an increment of L",
+        subject="The law of a Lévy increment",
         chapter="01_heavy_tails",
         section="lévy-paths",
         check=levy_increment,
