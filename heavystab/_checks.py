@@ -4,6 +4,8 @@ import math
 import numbers
 import reprlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,12 +16,28 @@ Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 _MOST_ENTRIES = 2 * 10**9  # 16 GB
 _LEAST_ALPHA = 0.001  # below it, most draws are 0 or infinite as floats
+_NOT_IN_THE_LIGHT_INSTALL = ("mlxtend", "numba", "torch", "torchvision")
 
 
 def refuse(name: str, value: object, allowed: str) -> NoReturn:
     """Raise the ValueError for a bad argument."""
     shown = value.item() if isinstance(value, np.generic) else value
     raise ValueError(f"{name} must be {allowed}, but got {reprlib.repr(shown)}") from None
+
+
+@contextmanager
+def full_install(what: str) -> Iterator[None]:
+    """Give the remedy if the block imports a package that the light install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in _NOT_IN_THE_LIGHT_INSTALL:
+            raise
+        raise ModuleNotFoundError(
+            f"{what} needs the full install, because the light one lacks {error.name}. "
+            "In heavystab's folder, run `make install`, and then use the Python in .venv.",
+            name=error.name,
+        ) from None
 
 
 def at_most(name: str, value: float, most: int, remedy: str) -> None:

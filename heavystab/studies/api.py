@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from heavystab import _checks
 from heavystab.progress import tell
 from heavystab.runs.study import Study, run_study
 from heavystab.studies.networks.study import NetworkStudy
@@ -59,7 +60,8 @@ def run_networks(**parameters: Any) -> pd.DataFrame:
     the verdict is also in ``attrs["verdict"]``. The preset decides each size and setting that you
     leave at None.
     """
-    return _run(NetworkStudy(**parameters))
+    with _checks.full_install("run_networks"):
+        return _run(NetworkStudy(**parameters))
 
 
 @_takes_parameters_of(OwnDataStudy)

@@ -9,6 +9,8 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from heavystab import _checks
+
 MOST_UNMAPPED = 16 * 10**9  # bytes that must be read at once: an old file, or a new one's pickle
 _MAPPED_BYTES = 2**25  # how much of a mapped file may stay in memory
 # torch fills only true dicts, so the stand-in for a kind of dict must be one. The first try takes
@@ -49,7 +51,8 @@ class Pickled:
         )
 
     def _load(self) -> None:
-        import torch
+        with _checks.full_install(f"Reading {self._path.name}"):
+            import torch
 
         self._touched = 0  # bytes fetched since the file was mapped
         list_classes = torch.serialization.get_unsafe_globals_in_checkpoint
