@@ -151,6 +151,21 @@ def test_less_data_can_never_pass_for_the_papers_setting(mnist):
     assert NetworkStudy(preset="paper").departures() == {"images": 4000}
 
 
+@pytest.mark.parametrize(
+    ("count", "width", "label"),
+    [(50_000, 2048, "Full size"), (49_999, 2048, "Reduced setting"), (50_000, 64, "Reduced")],
+)
+def test_a_users_images_are_reduced_only_if_smaller_than_the_papers(
+    tmp_path, monkeypatch, count, width, label
+):
+    monkeypatch.undo()  # so the file is really read
+    x = np.random.default_rng(0).integers(256, size=(count, 8, 8, 3), dtype=np.uint8)
+    y = np.arange(count) % 10
+    np.savez(tmp_path / "own.npz", x_train=x, y_train=y, x_test=x[:100], y_test=y[:100])
+    study = NetworkStudy(dataset=tmp_path / "own.npz", preset="paper", width=width)
+    assert study.heading().startswith(label)
+
+
 def test_the_forecast_counts_what_is_left_and_saved_weights_give_the_estimate(tmp_path, capfd):
     study = small(device="auto", save_weights=True)
     row = study.run(here(tmp_path)).results.iloc[1]

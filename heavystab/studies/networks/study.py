@@ -257,7 +257,11 @@ class NetworkStudy(ParallelStudy):
 
     def heading(self) -> str:
         """Say what is trained, and whether that is the paper's setting."""
-        label = "Reduced setting" if self.departures() else "The paper's setting"
+        is_narrower = self.values["width"] < presets.stated(self.family)["width"]
+        if is_narrower or len(self.images.x_train) < presets.TRAINING_IMAGES[self.family]:
+            label = "Reduced setting"
+        else:
+            label = "Full size" if self.departures() else "The paper's setting"
         network = f"{self.model.upper()} of width {self.values['width']}"
         return f"{label}: {network}, {self.images.description}"
 
