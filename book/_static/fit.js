@@ -13,7 +13,7 @@
   const overflows = (box) => needs(box) > box.clientWidth + 1;
 
   function frameFigures() {
-    for (const figure of all(".cell_output a > img, .hs-slider > svg")) {
+    for (const figure of all("a > img, .hs-slider > svg")) {
       const width = parseFloat(figure.style.width || figure.parentNode.style.maxWidth);
       const frame = document.createElement("div");
       frame.className = "figure-frame";

@@ -83,16 +83,21 @@ def lemma_panel(ax: Axes, norms: Array, estimate: Estimate, printed: Any, correc
 
 
 def legend_below(ax: Axes) -> None:
-    """Put one legend for all panels under the figure, with each label once.
+    """Put the legend for all panels under the figure, with each label once.
 
-    It stands on the left, which is the part of a wide figure that a phone shows first.
+    A phone shows one panel at a time, from the left. So the legend stands on the left, except
+    that what only the last panel has stands on the right.
     """
     figure: Any = ax.get_figure(root=True)
-    entries: dict[str, Any] = {}
+    left: dict[str, Any] = {}
+    right: dict[str, Any] = {}
     for panel in figure.axes:
-        handles, labels = panel.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower left", ncols=2)
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
+            is_last = len(figure.axes) > 1 and panel is figure.axes[-1]
+            (right if is_last and label not in left else left)[label] = handle
+    for side, entries in (("left", left), ("right", right)):
+        if entries:
+            figure.legend(entries.values(), entries.keys(), loc=f"outside lower {side}", ncols=2)
 
 
 def _count_outside(ax: Axes, outside: int, total: int) -> None:
