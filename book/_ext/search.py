@@ -25,6 +25,7 @@ SIGNS = {
 def _plain(tex: str) -> str:
     """Return a simple formula as text, and an ellipsis for any other."""
     text = re.sub(r"\\([A-Za-z]+)", lambda name: SIGNS.get(name[1], name[0]), tex[2:-2])
+    text = re.sub(r"\\hat ?(?:\{(\w)\}|(\w))", "\\1\\2\N{COMBINING CIRCUMFLEX ACCENT}", text)
     return "…" if re.search(r"[\\{]", text) else text
 
 
@@ -52,6 +53,7 @@ def sections(html: str, url: str) -> Iterator[dict[str, Any]]:
             "title": title,
             "heading": name,
             "boxes": [_text(box) for box in section.select(".admonition-title")],
+            "defined": [_text(term) for term in section.select("p > em:not(dl em)")],
             "text": _text(section),
         }
 

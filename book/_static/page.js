@@ -22,7 +22,7 @@ function markPhrases(root, phrases) {
   const choices = phrases
     .toSorted((a, b) => b.length - a.length)
     .map((phrase) => phrase.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/\s+/g, "\\s+"));
-  const pattern = `(?<![\\p{L}\\p{N}])(${choices.join("|")})(?![\\p{L}\\p{N}])`;
+  const pattern = `(?<![\\p{L}\\p{N}])(${choices.join("|")})(?![\\p{L}\\p{M}\\p{N}])`;
   wrapMatches(root, new RegExp(pattern, "giu"), document.createElement("mark"));
 }
 

@@ -2,7 +2,9 @@
 // only pages, drops numbers and fetches its summaries. Its form and its stemmer are kept.
 (() => {
   const GREEK = { α: "alpha", η: "eta", θ: "theta", λ: "lambda", σ: "sigma", ψ: "psi" };
+  const SAME = { ...GREEK, erratum: "errata" };
   const SHORT = { fig: "Figure", thm: "Theorem", eq: "equation" };
+  const AROUND_A_NAME = /^hs\.(printed\.)?|\(\)$|^(errat(um|a)|caveat) +(?=[ec]\d)/gi;
   const inFull = (_, short) => `${SHORT[short.toLowerCase()]} `;
   const stemmer = new Stemmer();
   const stems = new Map();
@@ -10,9 +12,11 @@
   /** Returns what all forms of a word share, with or without accents, British or American. */
   function stem(word) {
     if (!stems.has(word)) {
-      const plain = word.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "");
+      const letters = word.toLowerCase().normalize("NFD");
+      const isSymbol = /^\p{L}\u0302$/u.test(letters); // such as α̂, which is not α
+      const plain = isSymbol ? letters : letters.replace(/\p{M}/gu, "");
       const british = plain.replace(/(?<=[iy])z(?=[aei])/, "s").replace(/(?<=\w{3})our/, "or");
-      stems.set(word, stemmer.stemWord(GREEK[plain] ?? british));
+      stems.set(word, stemmer.stemWord(SAME[plain] ?? british));
     }
     return stems.get(word);
   }
@@ -40,6 +44,7 @@
     head: words(section.heading),
     page: words(section.title),
     boxes: section.boxes.map(words),
+    defined: section.defined.map(words),
   }));
   const usualLength = sections.reduce((sum, { body }) => sum + body.length, 0) / sections.length;
 
@@ -55,13 +60,14 @@
     );
   }
 
-  /** BM25's weight of a phrase in a section, and more if that is in a heading or a box's title. */
-  function weight({ body, head, page, boxes }, phrase) {
+  /** BM25's weight of a phrase in a section, and more in a heading, a box's title or a definition. */
+  function weight({ body, head, page, boxes, defined }, phrase) {
     const count = occurrences(body, phrase).length;
     const share = (title) => (occurrences(title, phrase).length ? phrase.length / title.length : 0);
     const titled = Math.max(share(head), ...boxes.map((box) => 0.6 * share(box)));
     const saturated = count / (count + 1 + body.length / usualLength);
-    return saturated + Math.sqrt(titled) + 0.5 * Math.sqrt(share(page));
+    const isDefined = defined.some((term) => share(term) === 1);
+    return saturated + (isDefined ? 2 : Math.sqrt(titled)) + 0.5 * Math.sqrt(share(page));
   }
 
   /** What only lists or repeats comes after what explains, unless it is asked for by name. */
@@ -105,7 +111,7 @@
   }
 
   Search.query = (query) => {
-    const name = query.trim().replace(/^hs\.(printed\.)?|\(\)$/g, "");
+    const name = query.trim().replace(AROUND_A_NAME, "");
     const results = search(name.replace(/\b(fig|thm|eq)\.? ?(?=\d)/i, inFull));
     Search.stopPulse();
     Search.title.textContent = "Results";
