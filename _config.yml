@@ -2,9 +2,8 @@ title: Heavy tails and stability
 author: the heavystab contributors
 copyright: "2026"
 
-# only_build_toc_files overlooks dot-folders, and would run the notebooks inside .venv.
-only_build_toc_files: true
-exclude_patterns: [".*", "_build", "runs", "notebooks/runs", "**.ipynb_checkpoints", "run.ipynb"]
+# only_toc chooses the pages. These patterns spare Sphinx a walk through .venv and the results.
+exclude_patterns: [".*", "_build", "runs", "notebooks/runs"]
 
 execute:
   # The cache would miss a change in heavystab/.
@@ -26,6 +25,8 @@ sphinx:
   local_extensions:
     anchors: book/_ext
     boxes: book/_ext
+    figures: book/_ext
+    only_toc: book/_ext
     parameters: book/_ext
     search: book/_ext
     two_cores: book/_ext

@@ -2,8 +2,11 @@
 
 JupyterLab names a heading by its text, with hyphens for spaces, as in ``#Theorem-4(ii)``. So links
 into the chapters are written that way. MyST calls the same heading ``theorem-4ii``.
+
+An entry of the errata also answers to its number alone, as in ``errata.html#e7``.
 """
 
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,6 +36,8 @@ def name_sections(app: Sphinx, doctree: nodes.document) -> None:
     """Give each section its slug as an anchor, for downloaded chapters. Sphinx's own can differ."""
     taken = set(doctree.ids)
     for section in doctree.findall(nodes.section):
+        if entry := re.match(r"([EC]\d+):", section[0].astext()):
+            section["ids"].append(entry[1].lower())
         slug = section.get("slug")
         if slug and slug not in taken:
             section["ids"].append(slug)

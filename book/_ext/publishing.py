@@ -1,4 +1,4 @@
-"""Link to the repository, Colab and Binder, if ``BOOK_REPOSITORY`` gives its address."""
+"""Name the release, and link to the repository, Colab and Binder if ``BOOK_REPOSITORY`` is set."""
 
 import os
 from typing import Any
@@ -6,8 +6,15 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+import heavystab
+
 BRANCH = "published-chapters"  # pages.yml puts the chapters there, as they are downloaded
 _MENTION = "the book's repository"
+
+
+def name_the_release(app: Sphinx, config: Config) -> None:
+    """Put the release in the footer of every page."""
+    config.html_theme_options["extra_footer"] = f"<p>heavystab {heavystab.__version__}</p>"
 
 
 def add_buttons(app: Sphinx, config: Config) -> None:
@@ -32,6 +39,7 @@ def link_mentions(app: Sphinx, docname: str, source: list[str]) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Register the extension."""
+    app.connect("config-inited", name_the_release)
     if os.environ.get("BOOK_REPOSITORY"):
         app.connect("config-inited", add_buttons)
         app.connect("source-read", link_mentions)

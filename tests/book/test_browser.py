@@ -1,5 +1,6 @@
 """The built book, opened from disk in each browser. Run ``make`` first."""
 
+import re
 from urllib.parse import unquote, urlparse
 
 import pytest
@@ -112,11 +113,33 @@ def test_a_phone_shows_legends_and_meanings(visit):
     assert min(scales) * 9 * 88 / 72 > 7  # pixels, for 9 points at 88 pixels to the inch
     assert page.locator(".figure-frame.scrolls").count()
     assert not page.locator("a .figure-frame").count()  # or the hint to scroll would be a link
+    page = fitted(visit("book/index", viewport=PHONE))
+    assert page.locator(".figure-frame.scrolls img").bounding_box()["width"] > 600
     page = fitted(visit("book/running", viewport=PHONE))
     meanings = page.locator("table:has(th:has-text('Meaning')) td:last-child").evaluate_all(
         "all => all.map(cell => cell.getBoundingClientRect().toJSON())"
     )
     assert meanings and all(box["right"] <= PHONE["width"] for box in meanings)
+
+
+@CHROMIUM_ONLY
+def test_each_erratum_answers_to_its_number(visit):
+    page = fitted(visit("notebooks/errata", "#e7"))
+    assert 0 < page.locator("#e7 ~ h3").bounding_box()["y"] < 200
+    entries = page.locator("article h3").filter(has_text=re.compile(r"^[EC]\d+:")).all_inner_texts()
+    assert len(entries) >= 18
+    for entry in entries:
+        assert page.locator(f"#{entry.split(':')[0].lower()} ~ h3").inner_text() == entry
+
+
+@CHROMIUM_ONLY
+def test_the_api_page_shows_types_and_legible_defaults(visit):
+    page = visit("book/api", "#heavystab.stability", color_scheme="dark")
+    ink = "element => getComputedStyle(element).color"
+    default, name = (page.locator(f"dt:target {part}").first for part in (".default_value", ".n"))
+    assert default.evaluate(ink) == name.evaluate(ink)
+    # Sphinx reads the attributes "low, high" as one named high, of the type "low,".
+    assert not page.locator("dl.field-list li", has_text=re.compile(r"^\w+ \(\w+,\)")).count()
 
 
 # A query, and where one of its first three results must lead.
@@ -129,6 +152,10 @@ SEARCHES = {
     "generalisation": "02_fourier_stability.html",
     "learning rate": "api.html#learning-rates-of-the-presets",
     "Lemma 13": "appendix_e_many_dimensions.html#lemma-13",
+    "erratum E1": "errata.html#e1-lemma-13",
+    "caveat C4": "errata.html#c4-lemma-12",
+    "tail index": "01_heavy_tails.html#stable-laws",
+    "α̂": "04_nets.html",
     "hs.read_table": "api.html#heavystab.read_table",
 }
 
