@@ -10,7 +10,7 @@ import pandas as pd
 
 from heavystab._checks import Array
 from heavystab.tails.index import tail_index
-from heavystab.theory.kesten import predicted_index
+from heavystab.theory.kesten import critical_step, predicted_index
 from heavystab.theory.sgd import HeavyTailedSGD
 from heavystab.theory.stability import generalization_gap, stability_on
 
@@ -80,14 +80,15 @@ def emerging_tails(
     data = Regression.draw(200_000, d, np.random.default_rng(seed))
     rows = []
     distances = []
-    for eta in etas.tolist():
+    for eta in map(float, etas):
+        predicted = _index_above(0, eta, batch_size, d)
         thetas = settled(data, eta, batch_size, chains, seed)[:, 0]
         hill = tail_index(thetas, "hill")
         distances.append(np.linalg.norm(thetas, axis=1))
         rows.append(
             {
                 "eta": eta,
-                "predicted": predicted_index(eta, batch_size, d),
+                "predicted": predicted,
                 "hill": hill.alpha,
                 "low": hill.low,
                 "high": hill.high,
@@ -115,7 +116,7 @@ def against_proxy(
     ``more_columns`` is given the training set, the test set, the step size and the batch size.
     """
     rng = np.random.default_rng(seed)
-    alphas = {eta: min(predicted_index(eta, batch_size, d), 2) for eta in etas.tolist()}
+    alphas = {eta: min(_index_above(1, eta, batch_size, d), 2) for eta in map(float, etas)}
     rows = []
     for number in range(sets):
         train = Regression.draw(n, d, rng)
@@ -144,6 +145,19 @@ def against_proxy(
                 }
             )
     return pd.DataFrame(rows)
+
+
+def _index_above(least: float, eta: float, batch_size: int, d: int) -> float:
+    """Return SGD's tail index. A stationary law needs one above 0, and a mean loss one above 1."""
+    index = predicted_index(eta, batch_size, d)
+    if index <= least:
+        effect = f"SGD's tail index is {index:.2g}, so its loss has no mean"
+        raise ValueError(
+            f"The step η = {eta:.3g} is too large for b = {batch_size} and d = {d}: "
+            f"{effect if index else 'SGD diverges'}. "
+            f"Steps up to {critical_step(batch_size, d):.2g} are small enough."
+        )
+    return index
 
 
 def _losses_by_half(data: Regression, draws: Array) -> Array:

@@ -61,3 +61,10 @@ def test_the_gap_that_each_proxy_adds_is_that_of_the_librarys_law():
         on_fresh_rows = law.loss(np.eye(3), p=2).sum()
         expected.append(in_training * (on_fresh_rows / law.loss(X, p=2).mean() - 1))
     assert chapter.added_gaps(train, 0.2, 4)[1:] == pytest.approx(expected)
+
+
+def test_a_step_that_is_too_large_is_named_as_the_cause():
+    with pytest.raises(ValueError, match="is too large for b = 4 and d = 10: SGD diverges"):
+        minibatch.emerging_tails(np.array([0.9]), 4, 10, chains=100, seed=0)
+    with pytest.raises(ValueError, match=r"is too large for b = 4 and d = 5: .* has no mean"):
+        minibatch.against_proxy(np.array([0.9]), 4, 5, n=200, sets=1, chains=10, seed=0)
