@@ -131,9 +131,10 @@ def c(alpha: np.ndarray, variance: float) -> np.ndarray:
     return K / (alpha * variance) * (alpha * variance) ** (-1 / alpha) * gamma(1 - 1 / alpha)
 
 
-threshold = np.exp(1 + 2 - np.log(1.5) - digamma(1 - 1 / 1.5))
-print(f"For α₀ = 1.5, equation 19 asks for a variance of {threshold:.0f}.")
-print("Same as the library:", np.isclose(threshold, hs.printed.equation_19(1.5, 1)))
+alpha0 = 1.5
+threshold = np.exp(1 + 2 - np.log(alpha0) - digamma(1 - 1 / alpha0))
+print(f"For α₀ = {alpha0}, equation 19 asks for a variance of {threshold:.0f}.")
+print("Same as the library:", np.isclose(threshold, hs.printed.equation_19(alpha0, 1)))
 
 # %% tags=["hide-input"]
 alphas = np.linspace(1.03, 2, 98)
@@ -214,16 +215,19 @@ nb.show(published_figure(), "Nine panels of test accuracy against α̂. Each is 
 # swapped. The divergence in (i) and the tightness in (iii) need better proofs. Of our
 # [errata](errata.ipynb), which the authors have not confirmed, these three matter most.
 #
-# 1. **Lemma 13 is false, so the printed proof of Theorem 5 fails at step 3** (E1). To bound
-#    $e^{-G}$ from above, it needs a lower bound on $G$, but it uses an upper one. Its factor
-#    $e^{-v}$ therefore decays too fast. The theorem survives by
-#    [another proof](02_fourier_stability.ipynb#Bounding-the-integral,-or-doing-it), which does the
-#    integral in step 2 exactly. Lemma 12 avoids this slip, so the proof of Theorem 4(ii) stands.
-# 2. **The Gaussian bounds in part (i) are too small by a factor of $\pi$** (E6). The cause is a
-#    slip in the Fourier transform of $\theta^2$. Their rate $1/n$ is right.
-# 3. **Figures 1 and 3 probably use the squared loss,** although the text says $p = 1$ (E11). We can
-#    reproduce them only with $\frac12(\theta^\top x)^2$. That loss has no mean for $\alpha < 2$, so
-#    these figures do not test the theorems.
+# 1. **Lemma 13 is false, so the printed proof of Theorem 5 fails at step 3**
+#    ([E1](errata.ipynb#E1:-Lemma-13)). To bound $e^{-G}$ from above, it needs a lower bound on $G$,
+#    but it uses an upper one. Its factor $e^{-v}$ therefore decays too fast. The theorem survives
+#    by [another proof](02_fourier_stability.ipynb#Bounding-the-integral,-or-doing-it), which does
+#    the integral in step 2 exactly. Lemma 12 avoids this slip, so the proof of Theorem 4(ii)
+#    stands.
+# 2. **The Gaussian bounds in part (i) are too small by a factor of $\pi$**
+#    ([E6](errata.ipynb#E6:-Theorem-4(i),-Theorem-5(i)-and-Theorem-18(i))). The cause is a slip in
+#    the Fourier transform of $\theta^2$. Their rate $1/n$ is right.
+# 3. **Figures 1 and 3 probably use the squared loss,** although the text says $p = 1$
+#    ([E11](errata.ipynb#E11:-Figure-1-and-Figure-3)). We can reproduce them only with
+#    $\frac12(\theta^\top x)^2$. That loss has no mean for $\alpha < 2$, so these figures do not
+#    test the theorems.
 #
 # ## What this book adds
 #

@@ -205,15 +205,17 @@ def stable_vectors(alpha: float, size: int, d: int, rng: np.random.Generator) ->
     return np.sqrt(W) * rng.standard_normal((size, d))
 
 
-symmetric = stable_vectors(1.5, 100_000, 2, rng)
-independent = hs.sample_stable(1.5, (100_000, 2), rng=rng)
+fixed_alpha = 1.5
+symmetric = stable_vectors(fixed_alpha, 100_000, 2, rng)
+independent = hs.sample_stable(fixed_alpha, symmetric.shape, rng=rng)
 vectors = {
     "ours": symmetric,
-    "hs.sample_stable with dim=2": hs.sample_stable(1.5, 100_000, dim=2, rng=rng),
+    "hs.sample_stable with dim=2": hs.sample_stable(fixed_alpha, len(symmetric), dim=2, rng=rng),
     "independent coordinates": independent,
 }
+unit = (0.6, 0.8)
 nb.table(
-    {"draws at α = 1.5": name, "cf at u = (0.6, 0.8)": np.cos(draws @ [0.6, 0.8]).mean()}
+    {f"draws at α = {fixed_alpha}": name, f"cf at u = {unit}": np.cos(draws @ unit).mean()}
     for name, draws in vectors.items()
 )
 
@@ -226,7 +228,7 @@ nb.table(
 fig, axes = nb.figure(2, height=3.9)
 clouds = {"Rotationally symmetric": symmetric, "Independent coordinates": independent}
 for ax, (title, draws) in zip(axes, clouds.items(), strict=True):
-    cloud(ax, draws[:20_000], 40, color=nb.colour(1.5))
+    cloud(ax, draws[:20_000], 40, color=nb.colour(fixed_alpha))
     ax.set(title=title, xlabel="first coordinate", ylabel="second coordinate")
 nb.show(fig, "The symmetric cloud is round; the cloud with independent coordinates is a cross.")
 
@@ -254,7 +256,7 @@ print(f"cf at α = 1.5, u = 1 and h = 2: simulated {np.cos(two_steps).mean():.3f
 print(f"corrected {np.exp(-2):.3f}, as printed {np.exp(-(2**1.5)):.3f}")
 
 # %% [markdown]
-# The simulation matches the corrected form.
+# The simulation matches the corrected form ([erratum E9](errata.ipynb#E9:-Section-2(iii))).
 #
 # The slider shows the density of $L_1$, and four paths that use the same random numbers at every
 # $\alpha$. At $\alpha = 2$ the paths move by many small steps. As you lower $\alpha$, they stay
@@ -335,13 +337,13 @@ def euler_path(
     return path
 
 
-X = np.ones((1, 1))
 y = np.array([2.0])
+X = np.ones((len(y), 1))
 Sigma = np.array([[0.3]])
-ours = euler_path(X, y, alpha, Sigma, eta=0.05, steps=100, seed=seed)[-1, 0]
 euler = hs.HeavyTailedSGD(alpha, Sigma, eta=0.05, horizon=100)
+ours = euler_path(X, y, alpha, Sigma, euler.eta, euler.horizon, seed)[-1, 0]
 library = euler.simulate(X, y, size=1, rng=seed)
-print(f"θ after 100 steps: ours {ours:.4f}, the library's {library[0, 0]:.4f}")
+print(f"θ after {euler.horizon} steps: ours {ours:.4f}, the library's {library[0, 0]:.4f}")
 
 # %% [markdown]
 # Here is a longer run. If `alpha` is below 2, the figure adds a run with Gaussian noise.
@@ -349,11 +351,11 @@ print(f"θ after 100 steps: ours {ours:.4f}, the library's {library[0, 0]:.4f}")
 # %% tags=["hide-input"]
 fig, ax = nb.figure()
 for index in sorted({2.0, alpha}, reverse=True):
-    path = euler_path(X, y, index, Sigma, eta=0.05, steps=3000, seed=seed)
+    path = euler_path(X, y, index, Sigma, euler.eta, steps=3000, seed=seed)
     ax.plot(path, color=nb.colour(index), linewidth=0.7, label=f"α = {index:g}")
 ax.set(xlabel="step", ylabel="θ")
 ax.legend()
-nb.show(fig, "Both iterates hover near 2; the heavy-tailed one is sometimes thrown far off.")
+nb.show(fig, "Both iterates hover near the solution; the heavy-tailed one is at times thrown off.")
 
 # %% [markdown]
 # The gradient pulls the iterate back towards 2 after each kick. The iterate never converges, but
@@ -372,19 +374,21 @@ nb.show(fig, "Both iterates hover near 2; the heavy-tailed one is sometimes thro
 # $\Sigma\,(\alpha\lambda)^{-1/\alpha}$. We compare that with the ends of 20,000 simulated runs.
 
 # %%
-sde = hs.HeavyTailedSGD(alpha, noise=0.3)
+sde = hs.HeavyTailedSGD(alpha, Sigma)
 finals = sde.simulate(X, y, size=20_000, rng=rng, step=0.02)[:, 0]
-scale = 0.3 * alpha ** (-1 / alpha)
-print(f"cf of (θ − 2)/scale at 1: {np.cos((finals - 2) / scale).mean():.3f}, against 1/e = 0.368")
+centre = np.linalg.lstsq(X, y)[0][0]
+scale = abs(Sigma[0, 0]) * (alpha * np.mean(X**2)) ** (-1 / alpha)
+cf_at_one = np.cos((finals - centre) / scale).mean()
+print(f"cf of (θ − {centre:g})/scale at 1: {cf_at_one:.3f}, against 1/e = 0.368")
 
 # %% tags=["hide-input"]
 fig, ax = nb.figure()
 histogram(ax, finals, color=nb.colour(alpha), label="simulated")
 theta = np.linspace(*ax.get_xlim(), 81)
-ax.plot(theta, levy_stable.pdf(theta, alpha, 0, loc=2, scale=scale), color="black", label="exact")
+ax.plot(theta, levy_stable.pdf(theta, alpha, 0, centre, scale), color="black", label="exact")
 ax.set(xlabel="θ", ylabel="density")
 ax.legend()
-nb.show(fig, "The histogram of simulated iterates lies on the stable density centred at 2.")
+nb.show(fig, f"The histogram of simulated iterates lies on the stable density around {centre:g}.")
 
 # %% [markdown]
 # The simulation agrees with the stable law, up to a sampling error of 0.005 in the cf and a small
@@ -432,7 +436,6 @@ nb.show(fig, "The histogram of simulated iterates lies on the stable density cen
 # for draws in (vector_draws, coordinate_draws):
 #     psi = np.cos(draws @ diagonal).mean()
 #     exponents.append(-np.log(psi))
-# print(np.round(exponents, 2))
 # ```
 #
 # **Answer:** 1, 1.778
@@ -472,7 +475,6 @@ nb.check(exponents, "1.2")
 # ```python
 # error = levy_stable(1.5, 0, scale=0.5 * 6 ** (-2 / 3))
 # answers = [error.ppf(0.75), 2 * error.sf(1)]
-# print(np.round(answers, 3))
 # ```
 #
 # **Answer:** 0.1467, 0.0259

@@ -212,7 +212,8 @@ fig, ax = nb.figure()
 ax.semilogx(frequencies, per_log_omega(1), ":", color="black", label="p = 1")
 (moving,) = ax.semilogx(frequencies, per_log_omega(top), color="C1", label="the chosen p")
 ax.set(xlabel="frequency ω", ylabel="change in loss, per unit of log ω")
-ax.set_ylim(0, 1.1 * max(per_log_omega(p).max() for p in powers))
+heights = np.append(0, [per_log_omega(p) for p in powers])
+ax.set_ylim(1.1 * heights.min(), 1.1 * heights.max())
 ax.legend()
 
 
@@ -254,12 +255,13 @@ nb.slider(fig, update, "power p", powers, (1 + 3 * top) / 4, alt)
 # greater of $e^{-G}$ and $e^{-\hat G}$. The first factor is of order $1/n$, because one row is a
 # small part of $A$.
 #
-# **What goes wrong** is the second factor. To bound $e^{-G}$ from above, we need to bound $G$ from
-# below. The proof uses $U/(\alpha m)$, which bounds $G$ from *above*. So the printed bound decays
-# too fast, and fails at high frequencies. The proof also treats $A$ and $\hat A$ as if they
-# commuted, and it needs $|\sigma_1| + |\sigma_2|$ in place of the sum. A single row that changes
-# from 1 to 2 is a counterexample, even with that reading. (Lemma 12, for one feature, keeps $G$
-# itself in its exponent. It is true if $X$ has the greater variance.)
+# **What goes wrong** is the second factor ([erratum E1](errata.ipynb#E1:-Lemma-13)). To bound
+# $e^{-G}$ from above, we need to bound $G$ from below. The proof uses $U/(\alpha m)$, which bounds
+# $G$ from *above*. So the printed bound decays too fast, and fails at high frequencies. The proof
+# also treats $A$ and $\hat A$ as if they commuted, and it needs $|\sigma_1| + |\sigma_2|$ in place
+# of the sum. A single row that changes from 1 to 2 is a counterexample, even with that reading.
+# (Lemma 12, for one feature, keeps $G$ itself in its exponent. It is true if $X$ has the greater
+# variance.)
 
 # %%
 one_row = hs.HeavyTailedSGD(1.5).law([[1.0]])
@@ -475,17 +477,15 @@ nb.slider(fig, stretch, "variance", stops, 1000, alt)
 #
 # <details><summary>Solution</summary>
 #
-# The last row has the greatest *leverage* $h = x_i^\top (X^\top X)^{-1} x_i$. Without it, some
-# direction is held only $1 - h$ times as firmly.
+# The last row has the greatest *leverage* $h = x_i^\top (X^\top X)^{-1} x_i$: 0.435, against at
+# most 0.342 for the others. Without it, some direction is held only $1 - h$ times as firmly.
 #
 # ```python
 # changes = []
-# for row in range(6):
+# for row in range(len(X)):
 #     blanked = X.copy()
 #     blanked[row] = 0
 #     changes.append(stability(1.5, X, blanked))
-# leverages = np.diag(X @ np.linalg.pinv(X))
-# nb.table({"row": range(1, 7), "stability": changes, "leverage": leverages})
 # ```
 #
 # **Answer:** 0.3925, 0.4306, 0.241, 0.438, 0.3259, 0.6138

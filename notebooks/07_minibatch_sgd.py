@@ -10,7 +10,7 @@
 
 # %%
 import numpy as np
-from scipy import linalg, optimize, special, stats
+from scipy import linalg, special, stats
 
 import heavystab as hs
 from heavystab import notebook as nb
@@ -50,11 +50,13 @@ def minibatch_sgd(
 
 b = 4
 d = 5
+limit = 2 * b / (d + b - 1)  # roughly the step at which SGD diverges, which is 1 here
 data = Regression.draw(200, d, np.random.default_rng(seed))
-chain = iterates(data, 0.5, b, chains=1, seed=seed)
+step = limit * 0.5
+chain = iterates(data, step, b, chains=1, seed=seed)
 for _ in range(100):
     library = next(chain)
-print("ours         ", minibatch_sgd(data.X, data.y, 0.5, b, steps=100, seed=seed).round(4))
+print("ours         ", minibatch_sgd(data.X, data.y, step, b, steps=100, seed=seed).round(4))
 print("the library's", library[0].round(4))
 
 # %% [markdown]
@@ -103,9 +105,9 @@ def h(alpha: float, eta: float, batches: np.ndarray) -> float:
 
 
 batches = np.random.default_rng(seed).standard_normal((100_000, b, d))
-for eta in (0.7, 0.8, 0.9):
+for eta in limit * np.array([0.7, 0.8, 0.9]):
     root = predicted_index(eta, b, d)
-    print(f"η = {eta}: the predicted α is {root:.2f}, where h = {h(root, eta, batches):.2f}")
+    print(f"η = {eta:.3g}: the predicted α is {root:.2f}, where h = {h(root, eta, batches):.2f}")
 
 # %% [markdown]
 # We run chains on 200,000 rows, so that batches are nearly fresh. [Hill's
@@ -113,15 +115,15 @@ for eta in (0.7, 0.8, 0.9):
 # and a test of fit asks whether the law is a stable one.
 
 # %%
-etas = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9])
+etas = limit * np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9])
 tails, distances = emerging_tails(etas, b, d, samples, seed)
-curve_etas = np.linspace(0.5, 0.93, 15)
+curve_etas = np.linspace(min(etas), max(etas), 15)
 predicted = [predicted_index(eta, b, d) for eta in curve_etas]
 
 # %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
-for k in (0, 2, 4, 5):
-    left.ecdf(distances[k], complementary=True, compress=True, label=f"η = {etas[k]}")
+for k in range(0, len(etas), 2):
+    left.ecdf(distances[k], complementary=True, compress=True, label=f"η = {etas[k]:.3g}")
 left.set(xscale="log", yscale="log", xlim=(0.3, 1e3), xlabel="z", ylabel="P(‖θ‖ > z)")
 right.plot(curve_etas, predicted, "k", label="predicted")
 right.plot(etas, tails["hill"], "o", label="Hill, with 95% interval")
@@ -190,11 +192,12 @@ def covariance(X: np.ndarray, y: np.ndarray, eta: float, b: int) -> np.ndarray:
 
 
 rows = []
-for eta in (0.1, 0.3, 0.6):
+for eta in limit * np.array([0.1, 0.3, 0.6]):
     thetas = settled(data, eta, b, chains=samples, seed=seed)[:, 0]
     exact = covariance(data.X, data.y, eta, b)
     simulated = np.cov(thetas.T)
-    error = np.linalg.norm(simulated - exact) / np.linalg.norm(exact)
+    with np.errstate(invalid="ignore"):  # an infinite Q has no relative error
+        error = np.linalg.norm(simulated - exact) / np.linalg.norm(exact)
     rows.append([eta, np.trace(exact), np.trace(simulated), error])
 headings = ["η", "trace of Q", "that of the chains", "relative error, over all entries"]
 nb.table((dict(zip(headings, row, strict=True)) for row in rows), digits=2)
@@ -251,7 +254,7 @@ print(f"the library's {law.loss(data.X, data.y).mean():.6f}")
 # differences: on each training set, we subtract the proxy's gap.
 
 # %%
-proxy_etas = np.array([0.1, 0.3, 0.5, 0.6, 0.7, 0.82])
+proxy_etas = limit * np.array([0.1, 0.3, 0.5, 0.6, 0.7, 0.82])
 runs = against_proxy(
     proxy_etas, b, d, n=200, sets=repeats, chains=500, seed=seed, more_columns=predictions
 )
@@ -262,17 +265,17 @@ middle = by_eta.median()
 
 # %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
-left.semilogy(proxy_etas, middle["proxy_stability"], color="black", label="the isotropic proxy")
-left.plot(proxy_etas, middle["stability"], "o", color="C0", label="SGD")
-left.vlines(proxy_etas, *(by_eta["stability"].quantile(q) for q in (0.25, 0.75)))
-left.plot(proxy_etas, middle["floor"], ":", color="0.5", label="floor")
+left.semilogy(middle.index, middle["proxy_stability"], color="black", label="the isotropic proxy")
+left.plot(middle.index, middle["stability"], "o", color="C0", label="SGD")
+left.vlines(middle.index, *(by_eta["stability"].quantile(q) for q in (0.25, 0.75)))
+left.plot(middle.index, middle["floor"], ":", color="0.5", label="floor")
 left.set(xlabel="step size η", ylabel="stability (lower is more stable)")
 
 has_covariance = middle[middle.index < critical_step(b, d)]
 right.axhline(0, color="black")
 right.plot(has_covariance["predicted_difference"], color="C1", label="predicted from Q")
 right.plot(middle["difference"], "o", color="C0")
-right.vlines(proxy_etas, *(by_eta["difference"].quantile(q) for q in (0.25, 0.75)))
+right.vlines(middle.index, *(by_eta["difference"].quantile(q) for q in (0.25, 0.75)))
 right.set(xlabel="step size η", ylabel="gap − the proxy's gap")
 fig.suptitle(f"Medians of {repeats} training sets, with SGD's quartiles", size=10)
 nb.legend_below(right)
@@ -325,20 +328,27 @@ def added_gaps(train: Regression, eta: float, b: int) -> list[float]:
     return [np.trace(each - each @ A) for each in covariances]
 
 
-generator = np.random.default_rng(seed)
-drawn = [Regression.draw(64, 16, generator) for _ in range(50)]
-wide_sets = [each for each in drawn if np.isfinite(covariance(each.X, each.y, 0.25, b)).all()]
-print(f"SGD has a covariance on {len(wide_sets)} of {len(drawn)} training sets.")
-rows = []
-for eta in (0.1, 0.2, 0.25):
-    added = np.array([added_gaps(train, eta, b) for train in wide_sets])
+def summary(eta: float, sets: list[Regression]) -> dict:
+    """The mean of each added gap, and the share of the isotropic error that Σ removes."""
+    added = np.array([added_gaps(train, eta, b) for train in sets])
     means = added.mean(axis=0)
     margins = stats.t.ppf(0.975, len(added) - 1) * stats.sem(added)
-    entries = [f"{mean:+.3f} ± {margin:.3f}" for mean, margin in zip(means, margins, strict=True)]
+    row = {"η": eta}
+    for k, name in enumerate(["SGD", "isotropic noise", "a matrix Σ"]):
+        row[f"{name} adds"] = f"{means[k]:+.3f} ± {margins[k]:.3f}"
     isotropic_error, matrix_error = np.abs(means[1:] - means[0])
-    rows.append([eta, *entries, f"{1 - matrix_error / isotropic_error:.0%}"])
-headings = ["η", "SGD adds", "isotropic noise adds", "a matrix Σ adds", "error removed"]
-nb.table(dict(zip(headings, row, strict=True)) for row in rows)
+    return row | {"error removed": f"{1 - matrix_error / isotropic_error:.0%}"}
+
+
+wide_d = 16
+wide_etas = critical_step(b, wide_d) / critical_step(4, 16) * np.array([0.1, 0.2, 0.25])
+generator = np.random.default_rng(seed)
+drawn = [Regression.draw(4 * wide_d, wide_d, generator) for _ in range(50)]
+largest = max(wide_etas)
+wide_sets = [each for each in drawn if np.isfinite(covariance(*each.pair, largest, b)).all()]
+print(f"At η = {largest:.3g}, SGD has a covariance on {len(wide_sets)} of {len(drawn)} sets.")
+if len(wide_sets) > 1:
+    nb.table(summary(eta, wide_sets) for eta in wide_etas)
 
 # %% [markdown]
 # These are means over those training sets, with 95% intervals. **Isotropic noise widens the gap,
@@ -384,12 +394,14 @@ nb.table(dict(zip(headings, row, strict=True)) for row in rows)
 # diverges. The ratio is a good guide only while $b$ is much smaller than $d$.
 #
 # ```python
+# from scipy import optimize
+#
+#
 # def positive_root(eta: float, batches: np.ndarray) -> float:
 #     return optimize.brentq(lambda alpha: h(alpha, eta, batches) - 1, 1, 9, xtol=1e-3)
 #
 #
 # roots = [positive_root(0.4, twos), positive_root(0.6, threes)]
-# print(np.round(roots, 1))
 # ```
 #
 # **Answer:** 4.33, 3.08
@@ -400,8 +412,6 @@ nb.table(dict(zip(headings, row, strict=True)) for row in rows)
 rng = np.random.default_rng(0)
 twos = rng.standard_normal((100_000, 2, 5))
 threes = rng.standard_normal((100_000, 3, 5))
-
-
 # Your answer: the index for b = 2 and for b = 3, as a list of two.
 roots = ...
 

@@ -102,7 +102,7 @@ def G(u: np.ndarray, X: np.ndarray, sgd: hs.HeavyTailedSGD) -> float:
 X = np.array([[1, 0], [1, 1], [0, 2]])
 u = np.array([1, -0.5])
 plain = hs.HeavyTailedSGD(alpha, eta=0.1, horizon=50)
-schedule = 0.5 / np.sqrt(np.arange(1, 51))
+schedule = 0.5 / np.sqrt(np.arange(1, plain.horizon + 1))
 variants = {
     "plain": plain,
     "ridge": replace(plain, ridge=0.5),
@@ -169,14 +169,13 @@ def sensitivity(sgd: hs.HeavyTailedSGD, variance: float = 1) -> float:
 
 slow = hs.HeavyTailedSGD(1.2, eta=0.01)
 cases = [  # a name, an algorithm, and its limit from the box
-    ("plain", slow, 1 / 1.2),
-    ("schedule", replace(slow, eta=np.linspace(0.02, 0, 1000)), 1 / 1.2),
-    ("ridge 1", replace(slow, ridge=1), 1 / 2.4),
+    ("plain", slow, 1 / slow.alpha),
+    ("schedule", replace(slow, eta=np.linspace(2 * slow.eta, 0, 1000)), 1 / slow.alpha),
+    ("ridge 1", replace(slow, ridge=1), 1 / (2 * slow.alpha)),
     ("average 5,000", replace(slow, average=5000), 1.0),
 ]
-nb.table(
-    {"α = 1.2, η = 0.01": name, "s": sensitivity(sgd), "limit": limit} for name, sgd, limit in cases
-)
+heading = f"α = {slow.alpha}, η = {slow.eta}"
+nb.table({heading: name, "s": sensitivity(sgd), "limit": limit} for name, sgd, limit in cases)
 
 # %% [markdown]
 # So in this limit a ridge helps at every $\alpha$, a schedule does nothing, and for $\alpha > 1$ an
@@ -260,18 +259,19 @@ def at_loss(sgd: hs.HeavyTailedSGD, loss: float, train: tuple) -> hs.HeavyTailed
     return replace(sgd, noise=brentq(excess, 0, enough, rtol=1e-3))
 
 
+horizon = 200
 additions = {
     "ridge": {"ridge": 0.2},
     "momentum": {"momentum": 0.9},
     "average": {"average": 100},
-    "schedule": {"eta": np.linspace(0.2, 0, 200)},
+    "schedule": {"eta": np.linspace(0.2, 0, horizon)},
 }
 rng = np.random.default_rng(seed)
 rows = []
 for _ in range(10):
     train, neighbour, test = problem(40, 5, rng)
     for index in (1.2, 1.5, 2):
-        plain = hs.HeavyTailedSGD(index, noise=0.2, eta=0.1, horizon=200)
+        plain = hs.HeavyTailedSGD(index, noise=0.2, eta=0.1, horizon=horizon)
         plain_loss = training_loss(plain, train)
         plain_stability = hs.stability_on(plain, train, neighbour, test)
         for name, options in additions.items():
@@ -280,36 +280,34 @@ for _ in range(10):
             same_loss = hs.stability_on(at_loss(sgd, plain_loss, train), train, neighbour, test)
             rows.append([index, name, same_noise / plain_stability, same_loss / plain_stability])
 ratios = pd.DataFrame(rows, columns=["α", "algorithm", "same Σ", "same training loss"])
-medians = ratios.groupby(["α", "algorithm"]).median()
+by_case = ratios.groupby(["α", "algorithm"], sort=False)
+medians = by_case.median()
 
 # %% tags=["hide-input"]
+tails = medians.index.unique("α")
+places = np.arange(len(additions))
+shifts = np.linspace(-0.44, 0.44, len(tails) + 2)[1:-1]
 fig, axes = nb.figure(2, height=3.2, sharey=True)
+table = []
 for ax, column in zip(axes, medians, strict=True):
-    for shift, (index, group) in zip((-0.22, 0, 0.22), ratios.groupby("α"), strict=True):
-        table = group[column].to_numpy().reshape(-1, 4)
-        low, middle, high = np.quantile(table, [0.25, 0.5, 0.75], axis=0)
+    for shift, index in zip(shifts, tails, strict=True):
+        low, middle, high = (by_case[column].quantile(q).loc[index] for q in (0.25, 0.5, 0.75))
         style = {"fmt": "o", "color": nb.colour(index), "label": f"α = {index:g}"}
-        ax.errorbar(np.arange(4) + shift, middle, [middle - low, high - middle], **style)
+        ax.errorbar(places + shift, middle, [middle - low, high - middle], **style)
+        table.append({"median ratio": column, "α": index} | middle.map("{:.2f}".format).to_dict())
     ax.axhline(1, color="grey", linestyle=":", label="plain SGD")
-    ax.set(title=column, xlabel="algorithm", xticks=range(4), xticklabels=additions, yscale="log")
-axes[0].set(ylabel="stability ÷ plain SGD's\n(lower is more stable)")
-axes[0].set(yticks=[0.5, 1, 2, 4], yticklabels=[0.5, 1, 2, 4])
-axes[0].minorticks_off()
+    ax.set(title=column, xlabel="algorithm", xticks=places, xticklabels=additions)
+axes[0].set_ylabel("stability ÷ plain SGD's\n(lower is more stable)")
+axes[0].set_yscale("log", base=2)
+axes[0].yaxis.set_major_formatter("{x:g}")
 nb.legend_below(ax)
 nb.show(fig, "Momentum is less stable at the same Σ. At the same loss it helps under heavy tails.")
-fair = medians["same training loss"]
-unfair = medians["same Σ"]
-each_ratio = ", ".join(f"{fair[1.2, name]:.2f} with {name}" for name in additions)
-nb.say(
-    "Points are medians, bars span the middle half of the problems, and lower is more stable. "
-    f"At α = 1.2 and the same loss, the ratio is {each_ratio}. "
-    f"At the same Σ, momentum's is {unfair[1.2, 'momentum']:.2f}. "
-    f"At α = 2 and the same loss, momentum's is {fair[2, 'momentum']:.2f}."
-)
+nb.table(table)
 
 # %% [markdown]
-# Under heavy tails, these problems keep the ranking that we found for one feature. At $\alpha = 2$
-# the noise is small, so much of the change is in the fit to the labels, and a ridge need not help.
+# Points are medians, and bars span the middle half of the problems. Under heavy tails, these
+# problems keep the ranking that we found for one feature. At $\alpha = 2$ the noise is small, so
+# much of the change is in the fit to the labels, and a ridge need not help.
 #
 # The figure also bears on a published result. [Dang, Barsbey, Sonet, Gürbüzbalaban, Şimşekli and
 # Zhu](https://arxiv.org/abs/2502.00885) report that momentum has a worse generalisation bound than

@@ -145,15 +145,18 @@ for name, pair in pairs.items():
         print("Same as the library:", np.allclose(bounds, library))
 
 # %% tags=["hide-input"]
-fig, axes = nb.figure(2, sharey=True)
-for ax, name in zip(axes, pairs, strict=True):
+fig, axes = nb.figure(len(pairs), sharey=True, squeeze=False)
+colours = ["C1", "C0", "C3", "C4"]
+for ax, name in zip(axes.flat, pairs, strict=True):
     ax.axvspan(1, 2, color="0.94", label="beyond Theorem 6")
-    for k, color in zip(horizons, ("C1", "black"), strict=True):
+    for number, k in enumerate(horizons):
+        color = "black" if k == max(horizons) else colours[number % len(colours)]
         stability, bounds = curves[name, k]
         ax.semilogy(shares, stability, color=color, label=f"after {k:,} steps")
         ax.semilogy(shares, bounds, "--", color="C2", linewidth=2, label="our bound")
-    ax.set(xlabel="ηL", title=name, xlim=(0, 2))
-axes[0].set_ylabel("stability (lower is more stable)")
+    ax.set(xlabel="ηL", title=name)
+    ax.margins(x=0)
+axes[0, 0].set_ylabel("stability (lower is more stable)")
 nb.legend_below(ax)
 nb.show(fig, "The bound follows the stability, which in a long run soars as ηL approaches 2.")
 
@@ -305,19 +308,24 @@ rates = {}
 for a in indices:
     sgd = hs.HeavyTailedSGD(a)
     changes[a] = [hs.stability_on(sgd, *flipped(n), test, p=a / 2) for n in sizes]
-    rates[a] = np.log10(changes[a][-2] / changes[a][-1])
-print("Measured powers of 1/n:", ", ".join(f"{rates[a]:.3f} at α = {a}" for a in (0.3, 0.5, 0.9)))
+    rates[a] = np.log(changes[a][-2] / changes[a][-1]) / np.log(sizes[-1] / sizes[-2])
+print("Measured powers of 1/n:", ", ".join(f"{rates[a]:.3f} at α = {a}" for a in indices[::4]))
 
 # %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
 constants = [spectra(*flipped(n)) for n in sizes]
-(exact,) = left.loglog(sizes, changes[0.5], color="black", label="the change")
-(bound,) = left.loglog(sizes, changes[0.5], "--", color="C2", label="our bound")
-(usual,) = left.loglog(sizes, changes[0.5], ":", color="C0", label="the rate 1/n")
-left.set(xlabel="n", ylabel="change in loss", ylim=(1e-6, 3))
-right.plot(indices, np.minimum(1, indices * 4 / 3), color="black", label="min(1, β*)")
-right.plot(indices, list(rates.values()), "o", color="C0", label="from n = 10⁴ to 10⁵")
-(chosen,) = right.plot(0.5, rates[0.5], "o", color="C1", markersize=9, label="the chosen α")
+bounds_by_alpha = {a: [very_heavy(a, *each) for each in constants] for a in indices}
+heights = np.array([*changes.values(), *bounds_by_alpha.values()])
+least, greatest, _ = constants[-1]
+beta_star = np.multiply(indices, greatest / (greatest - least))
+(exact,) = left.loglog(sizes, heights[0], color="black", label="the change")
+(bound,) = left.loglog(sizes, heights[0], "--", color="C2", label="our bound")
+(usual,) = left.loglog(sizes, heights[0], ":", color="C0", label="the rate 1/n")
+left.set(xlabel="n", ylabel="change in loss", ylim=(heights.min() / 2, 2 * heights.max()))
+right.plot(indices, np.minimum(1, beta_star), color="black", label="min(1, β*)")
+measured = f"n from {sizes[-2]:,} to {sizes[-1]:,}"
+right.plot(indices, list(rates.values()), "o", color="C0", label=measured)
+(chosen,) = right.plot([], [], "o", color="C1", markersize=9, label="the chosen α")
 right.set(xlabel="α", ylabel="power of 1/n")
 left.legend(loc="lower left")
 right.legend(loc="lower right")
@@ -325,8 +333,8 @@ right.legend(loc="lower right")
 
 def update(a: float) -> str:
     exact.set_ydata(changes[a])
-    bound.set_ydata([very_heavy(a, m, L, delta) for m, L, delta in constants])
-    usual.set_ydata(changes[a][0] * sizes[0] / sizes)
+    bound.set_ydata(bounds_by_alpha[a])
+    usual.set_ydata(np.divide(changes[a][0] * sizes[0], sizes))
     chosen.set_data([a], [rates[a]])
     return f"α = {a:.2f}. Ten times the data divide the change by {10 ** rates[a]:.1f}."
 
@@ -365,7 +373,6 @@ nb.slider(fig, update, "tail index α", indices, 0.5, alt)
 # rows = 6
 # while hs.uniform_stability(sgd, d=5, n=rows, m=0.1) > 0.01:
 #     rows += 1
-# print(f"n = {rows:,}")
 # ```
 #
 # **Answer:** 4020

@@ -12,7 +12,7 @@
 
 # %%
 import numpy as np
-from scipy import integrate, optimize, special
+from scipy import integrate, special
 
 import heavystab as hs
 from heavystab import notebook as nb
@@ -193,16 +193,17 @@ nb.show(fig, "The change in loss peaks at one test label, where it touches the f
 def with_labels(alpha: float, variance: float, Y: float, noise: float = 1) -> float:
     """The stability at the worst test label, when one of the 100 rows is blanked."""
     rows = np.full((100, 1), np.sqrt(variance))
-    signs = np.tile([1, -1], 50)
+    signs = np.resize([1, -1], len(rows))
     blanked = np.vstack([[0], rows[1:]])
     sde = hs.HeavyTailedSGD(alpha, noise)
     return hs.stability_on(sde, (rows, Y * signs), (blanked, Y * signs), rows[:1], worst_label=True)
 
 
+examples = [(0.01, 0), (0.01, 1), (1000, 0), (1000, 0.1), (1000, 0.3), (1000, 1)]
 nb.table(
     {"λ": f"{variance:,}", "Y": Y, "no noise": with_labels(2, variance, Y, noise=0)}
     | {f"α = {a}": with_labels(a, variance, Y) for a in (1.2, 1.5, 2)}
-    for variance, Y in [(0.01, 0), (0.01, 1), (1000, 0), (1000, 0.1), (1000, 0.3), (1000, 1)]
+    for variance, Y in examples
 )
 
 # %% [markdown]
@@ -212,6 +213,7 @@ nb.table(
 
 # %% tags=["hide-input"]
 tails = np.linspace(1.04, 2, 49)
+large_variance = max(variance for variance, _ in examples)
 fig, ax = nb.figure()
 ax.axhline(1, color="black", linestyle=":", linewidth=1, label="as stable as the Gaussian")
 (curve,) = ax.plot(tails, tails, label="exact")
@@ -222,7 +224,7 @@ ax.legend(loc="lower right")
 
 
 def resize(Y: float) -> str:
-    values = np.array([with_labels(a, 1000, Y) for a in tails])
+    values = np.array([with_labels(a, large_variance, Y) for a in tails])
     ratios = values / values[-1]
     curve.set_ydata(ratios)
     least.set_data([tails[ratios.argmin()]], [ratios.min()])
@@ -287,12 +289,13 @@ def stability_per_delta(alpha: float, variance: float, t: float) -> float:
     return hs.abs_moment(1, alpha) * memory ** (1 / alpha) * age
 
 
-nudged = [np.sqrt(1 + 1e-6)]
+delta = 1e-6
+nudged = ([1.0], [np.sqrt(1 + delta)])
 nb.table(
     {
         "t": t,
         "formula": stability_per_delta(alpha, 1, t),
-        "hs.stability / δ": hs.stability(hs.HeavyTailedSGD(alpha, horizon=t), [1.0], nudged) / 1e-6,
+        "hs.stability / δ": hs.stability(hs.HeavyTailedSGD(alpha, horizon=t), *nudged) / delta,
     }
     for t in (0.01, 1.0, np.inf)
 )
@@ -361,8 +364,9 @@ def at_training_loss(loss: float, alpha: float, X: np.ndarray) -> hs.HeavyTailed
 
 
 kinds = np.array([[1, 0], [0, 1000]])
-uneven = np.repeat(kinds, [990, 10], axis=0)
-swaps = [np.repeat(kinds, counts, axis=0) for counts in ([991, 9], [989, 11])]
+counts = np.array([990, 10])
+uneven = np.repeat(kinds, counts, axis=0)
+swaps = [np.repeat(kinds, counts + moved, axis=0) for moved in ([1, -1], [-1, 1])]
 for a in (1.2, 1.5, 2.0):
     matched = at_training_loss(1, a, uneven)
     worst = max(hs.stability_on(matched, uneven, swapped, test=kinds) for swapped in swaps)
@@ -552,7 +556,7 @@ nb.table(
 # </details>
 
 # %% [markdown]
-# **2. Compute** (medium). In the slider's example, find the size $Y$ of the labels at which
+# **2. Compute** (medium). At $\lambda = 1000$, find the size $Y$ of the labels at which
 # $\alpha = 1.99$ stops being more stable than the Gaussian. Use the function `with_labels`.
 #
 # <details><summary>Solution</summary>
@@ -561,12 +565,14 @@ nb.table(
 # look for its zero.
 #
 # ```python
+# from scipy import optimize
+#
+#
 # def excess(Y: float) -> float:
 #     return with_labels(1.99, 1000, Y) - with_labels(2, 1000, Y)
 #
 #
 # crossing = optimize.brentq(excess, 0.1, 2)
-# print(f"Y = {crossing:.2f}")
 # ```
 #
 # **Answer:** 0.68
@@ -588,17 +594,15 @@ nb.check(crossing, "11.2")
 #
 # The argument tests only at the training labels. A flipped label has $\Delta c = 0$, so at a test
 # label far beyond the noise the loss changes by $|\Delta\mu|$, whatever the noise is. If the test
-# labels are bounded, noise does hide this one neighbour, as the code shows. There heavy tails even
-# win at the small variance. But Definition 1 also allows a neighbour that changes a row, and the
-# effect of that grows with the noise.
+# labels are bounded, noise does hide this one neighbour. There heavy tails even win at the small
+# variance, with 0.003 against the Gaussian's 0.0137. But Definition 1 also allows a neighbour that
+# changes a row, and the effect of that grows with the noise.
 #
 # ```python
 # heavy = hs.HeavyTailedSGD(1.2)
 # answers = [
 #     hs.stability_on(heavy, train, flipped, train, worst_label=each) for each in (False, True)
 # ]
-# gaussian = hs.stability_on(hs.HeavyTailedSGD(2), train, flipped, train)
-# print(f"α = 1.2: {answers[0]:.4f} and {answers[1]:.4f}. Gaussian, at the labels: {gaussian:.4f}")
 # ```
 #
 # **Answer:** 0.003, 0.02
@@ -609,7 +613,8 @@ nb.check(crossing, "11.2")
 rows = np.full((100, 1), 0.1)
 train = (rows, np.tile([1, -1], 50))
 flipped = (rows, np.append(-1, train[1][1:]))
-# Your answer: the change at the training labels and at the worst label, as a list of two.
+# Your answer: the change that the argument measures, and this pair's stability at these rows,
+# as a list of two.
 answers = ...
 
 nb.check(answers, "11.3")

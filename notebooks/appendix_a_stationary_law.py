@@ -146,8 +146,9 @@ print(estimate.summary())
 #
 # **Proof.** (i) A *Gaussian part* is a term of $G$ that is quadratic in $u$. It would make $G(ru)$
 # grow like $r^2$ as the number $r$ grows. But Lemma 3 gives $G(ru) = r^\alpha G(u)$, which grows
-# more slowly if $\alpha < 2$. The paper omits this condition. (ii) If $A = I$, then
-# $e^{-sA}u = e^{-s}u$, and $\int_0^\infty e^{-\alpha s} ds = 1/\alpha$. ∎
+# more slowly if $\alpha < 2$. The paper omits this condition ([caveat
+# C2](errata.ipynb#C2:-Remark-8)). (ii) If $A = I$, then $e^{-sA}u = e^{-s}u$, and
+# $\int_0^\infty e^{-\alpha s} ds = 1/\alpha$. ∎
 #
 # ## What to remember
 #
@@ -186,7 +187,6 @@ print(estimate.summary())
 #     first = G([1, 0], diagonal, identity, index)
 #     second = G([0, 1], diagonal, identity, index)
 #     ratios.append(both / (first + second))
-# print(np.round(ratios, 3))
 # ```
 #
 # **Answer:** 1, 0.9134, 0.8513

@@ -7,7 +7,7 @@
 
 # %%
 import numpy as np
-from scipy import integrate, linalg, optimize
+from scipy import integrate, linalg
 
 import heavystab as hs
 from heavystab import notebook as nb
@@ -73,16 +73,17 @@ print(f"the library's {hs.HeavyTailedSGD(alpha, horizon=0.7).law(X, start=start)
 # %%
 norms = np.linspace(0, 3, 46)
 u = np.outer(norms, e1)
-fig, axes = nb.figure(3, height=2.9, sharey=True)
-for ax, t in zip(axes, (0.2, 0.7, 3), strict=True):
+times = [0.2, 0.7, 3]
+fig, axes = nb.figure(len(times), height=2.9, sharey=True, squeeze=False)
+for ax, t in zip(axes.flat, times, strict=True):
     sgd = hs.HeavyTailedSGD(alpha, horizon=t)
     estimate = nb.simulated_cf(sgd, X, u, size=samples, seed=seed, start=start, step=t / 100)
     nb.simulation(ax, norms, estimate, nb.colour(alpha))
     ax.set(title=f"t = {t}", xlabel="‖u‖")
     print(f"t = {t}. {estimate.summary()}")
-axes[0].set_ylabel("real part of ψ(u)")
-nb.legend_below(axes[0])
-nb.show(fig, "At three times, the simulated characteristic function follows the exact one.")
+axes[0, 0].set_ylabel("real part of ψ(u)")
+nb.legend_below(ax)
+nb.show(fig, "At each time, the simulated characteristic function follows the exact one.")
 
 # %% [markdown]
 # At early times the centre $c$ is far from zero, so the factor $e^{iu^\top c}$ makes $\psi$
@@ -91,9 +92,9 @@ nb.show(fig, "At three times, the simulated characteristic function follows the 
 # ### The missing transpose
 #
 # Lemma 7 has $e^{-sA^\top}$, and we dropped the transpose because $A$ is symmetric. The
-# printed lemma drops the transpose without assuming symmetry, and is false in that generality. As a
-# counterexample we simulate a matrix that is not symmetric, with $\theta_0 = 0$, $\alpha = 1.5$ and
-# $t = 1$.
+# printed lemma drops the transpose without assuming symmetry, and is false in that generality
+# ([caveat C3](errata.ipynb#C3:-Lemma-9)). As a counterexample we simulate a matrix that is not
+# symmetric, with $\theta_0 = 0$, $\alpha = 1.5$ and $t = 1$.
 
 
 # %%
@@ -153,6 +154,9 @@ print(f"with the transpose  {cf(e1, shear.T, 1.5, 1, np.zeros(2)).real:.3f}")
 # most slowly.
 #
 # ```python
+# from scipy import optimize
+#
+#
 # def exponent(t: float) -> float:
 #     return hs.HeavyTailedSGD(1.5, horizon=t).law(X).exponent(e1)
 #
@@ -162,7 +166,6 @@ print(f"with the transpose  {cf(e1, shear.T, 1.5, 1, np.zeros(2)).real:.3f}")
 # true_wait = optimize.brentq(lambda t: exponent(np.inf) - exponent(t) - missing, 0.1, 50)
 # guaranteed_wait = -np.log(rate * missing) / rate
 # waits = [true_wait, guaranteed_wait]
-# print(np.round(waits, 2))
 # ```
 #
 # **Answer:** 4.967, 6.583

@@ -86,14 +86,14 @@ norms = np.linspace(0, 4, 25)
 u = np.outer(norms, e2)
 
 fig, ax = nb.figure()
-for color, steps in (("C0", 1), ("C1", 3), ("C2", 20)):
+for number, steps in enumerate([1, 3, 20]):
     sgd = hs.HeavyTailedSGD(alpha, eta=0.4 / L, horizon=steps)
     estimate = nb.simulated_cf(sgd, X, u, size=samples, seed=seed, start=[0, 2])
-    nb.simulation(ax, norms, estimate, color, f"k = {steps}")
+    nb.simulation(ax, norms, estimate, f"C{number}", f"k = {steps}")
     print(f"k = {steps}. {estimate.summary()}")
 ax.set(xlabel="‖u‖", ylabel="real part of ψ(u)")
 ax.legend()
-nb.show(fig, "After 1, 3 and 20 steps, the simulated points lie on the exact curves.")
+nb.show(fig, "After each number of steps, the simulated points lie on the exact curve.")
 
 # %% [markdown]
 # ## Corollary 11
@@ -206,7 +206,6 @@ step_slider(max(alpha, 0.8))
 #
 # ```python
 # ratios = [index * G_stationary(1, index, eta) for index, eta in pairs]
-# print(np.round(ratios, 3))
 # ```
 #
 # **Answer:** 1, 3, 0.8536

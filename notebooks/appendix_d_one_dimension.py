@@ -59,11 +59,11 @@ nb.require_finite_loss(alpha)
 #
 # </div>
 #
-# The paper omits the hypothesis $\|X\| \ge \|\hat X\|$, without which the right side is negative.
-# The last line of its proof takes an absolute value, and so claims the bound whichever data set is
-# larger. But the proof uses $|1 - e^{z}| \le |z|$ for $z = G - \hat G$, and that inequality needs
-# $z \le 0$. The mean value theorem is safe in either order. Between $a$ and $b$, the function
-# $e^{-z}$ is steepest at the smaller of the two, so
+# The paper omits the hypothesis $\|X\| \ge \|\hat X\|$, without which the right side is negative
+# ([caveat C4](errata.ipynb#C4:-Lemma-12)). The last line of its proof takes an absolute value, and
+# so claims the bound whichever data set is larger. But the proof uses $|1 - e^{z}| \le |z|$ for
+# $z = G - \hat G$, and that inequality needs $z \le 0$. The mean value theorem is safe in either
+# order. Between $a$ and $b$, the function $e^{-z}$ is steepest at the smaller of the two, so
 #
 # $$
 # |e^{-a} - e^{-b}| \le |a - b|\;e^{-\min(a, b)} .
@@ -149,9 +149,8 @@ library = [euler.simulate(data, size=5, rng=seed).ravel() for data in (X, X_hat)
 print("Same as the library:", np.allclose(simulate(5), library))
 
 # %% [markdown]
-# The simulation has two errors. The first is sampling error. With probability 99.9%, it is within
-# the *margin* below at all frequencies at once. The second is the *bias* from taking finitely many
-# steps of a finite size. We know the bias exactly, because we know the law of the Euler scheme.
+# The simulation has the two errors of [Appendix A](appendix_a_stationary_law.ipynb#Lemma-3):
+# sampling error, which the *margin* bounds, and the *bias* of the steps.
 
 
 # %%
@@ -264,7 +263,8 @@ print("Same as the library:", np.allclose(ours, library))
 # probability $\delta_1$, and lets $\lambda \le \sigma^2$ with probability $\delta_2$. (These two
 # are unrelated to our $\delta$.) It then claims the bound with probability
 # $1 - \delta_1 - 2\delta_2$. But three points must be small: the test point and both swapped rows.
-# So the union bound needs $3\delta_1$ in place of $\delta_1$.
+# So the union bound needs $3\delta_1$ in place of $\delta_1$ ([caveat
+# C1](errata.ipynb#C1:-Theorem-4(ii))).
 #
 # For a counterexample, fix $\alpha = 1.5$ and $n = p = R = 1$. Let the row be 10 with probability
 # $\delta_1 = 0.1$, and otherwise 1. With $\sigma^2 = 0.99$ we have $\delta_2 = 0$. The bound fails
@@ -278,10 +278,10 @@ chance_of_failure = 0.0
 for row, new_row in product(chance, repeat=2):
     if abs(change(row**2, new_row**2, fixed_alpha)) > bound:
         chance_of_failure += chance[row] * chance[new_row]
-print(
-    f"c(α) = {bound:.3f}, and rows that differ give a change of {change(1, 100, fixed_alpha):.3f}"
-)
-print(f"The bound fails with chance {chance_of_failure:.2f}, where the theorem allows {chance[10]}")
+greatest = change(min(chance) ** 2, max(chance) ** 2, fixed_alpha)
+allowed = sum(chance[row] for row in chance if row > 1)  # δ₁
+print(f"c(α) = {bound:.3f}, and rows that differ give a change of {greatest:.3f}")
+print(f"The bound fails with chance {chance_of_failure:.2f}, where the theorem allows {allowed:g}")
 
 # %% [markdown]
 # ## Theorem 4(iii)
@@ -304,10 +304,11 @@ print(f"The bound fails with chance {chance_of_failure:.2f}, where the theorem a
 # $m$, which gave $B$. Finally, $m/L = 1 - 1/n$. ∎
 #
 # We call these two data sets the *extremal pair*. The paper's own lower bound, equation 61,
-# contains a cosine that makes it negative, so it says nothing.
+# contains a cosine that makes it negative, so it says nothing ([caveat
+# C6](errata.ipynb#C6:-Theorem-4(iii)-and-Theorem-5(iii))).
 #
-# On the extremal pair, we plot the exact stability and the printed $c(\alpha)$ against $n$, and
-# then as $p$ approaches $\alpha$.
+# On the extremal pair, we plot the exact stability and the printed $c(\alpha)$ against $n$ at
+# $p = 1$, and then as $p$ approaches $\alpha$.
 
 
 # %%
@@ -315,21 +316,22 @@ sizes = 2 ** np.arange(1, 11)
 exact_by_n = change(1 - 1 / sizes, 1, alpha)
 printed_by_n = c(alpha, 1 - 1 / sizes, sizes)
 
+fixed_n = 4
 distances = (alpha - 1) * np.geomspace(1, 1e-3, 20)
 powers = np.maximum(alpha - distances, 1)
-exact_by_p = [change(3 / 4, 1, alpha, p) for p in powers]
-printed_by_p = [c(alpha, 3 / 4, n=4, p=p) for p in powers]
+exact_by_p = [change(1 - 1 / fixed_n, 1, alpha, p) for p in powers]
+printed_by_p = [c(alpha, 1 - 1 / fixed_n, fixed_n, p) for p in powers]
 
-rate = np.log2(exact_by_n[-1] / exact_by_n[-2])
+rate = np.log(exact_by_n[-1] / exact_by_n[-2]) / np.log(sizes[-1] / sizes[-2])
 ratio = exact_by_n[-1] / printed_by_n[-1]
-print(f"At n = 1024 the rate is n^{rate:.2f}, and exact / printed is {ratio:.3f}")
+print(f"At n = {sizes[-1]} the rate is n^{rate:.2f}, and exact / printed is {ratio:.3f}")
 
 # %% tags=["hide-input"]
 fig, (left, right) = nb.figure(2)
 nb.bound_panel(left, sizes, exact_by_n, printed_by_n, corrected=None)
 nb.bound_panel(right, distances, exact_by_p, printed_by_p, corrected=None)
-left.set(xlabel="n", title="p = 1")
-right.set(xlabel="α − p", title="n = 4")
+left.set(xlabel="n")
+right.set(xlabel="α − p", title=f"n = {fixed_n}")
 for ax in (left, right):
     ax.set(xscale="log", ylabel="stability (lower is more stable)")
 nb.legend_below(left)
@@ -396,7 +398,8 @@ nb.show(fig, "Stability falls like 1/n, and grows like 1/(α − p) as p approac
 # $x^2/\lambda$. It changes by $x^2\,(1/m - 1/L) = x^2\delta/(mL)$. Now use $|x| \le R$ and
 # $L \ge m$. ∎
 #
-# The stray $\pi$ comes from [a wrong Fourier
+# The stray $\pi$ ([erratum E6](errata.ipynb#E6:-Theorem-4(i),-Theorem-5(i)-and-Theorem-18(i)))
+# comes from [a wrong Fourier
 # transform](appendix_h_useful_results.ipynb#The-transform-of-the-square). For a counterexample,
 # take $X = (1, 0)$ and $\hat X = (1, 1)$, at $\alpha = p = 2$ and $R = 1$.
 
@@ -513,9 +516,7 @@ nb.table(
 
 # %% [markdown]
 # So at $p = 1$, heavy tails lower *the bound* only when the variance exceeds the threshold in the
-# last row, which is far above 1. All this is for the stationary law with zero labels. The last
-# chapter shows what changes in [a short run](11_when_heavy_tails_help.ipynb#A-short-memory), and
-# [with labels](11_when_heavy_tails_help.ipynb#What-labels-change).
+# last row, which is far above 1.
 #
 # ## What to remember
 #
@@ -552,7 +553,6 @@ nb.table(
 # ```python
 # least_variance = threshold(2, p=1.5)
 # best = hs.best_alpha(lambda a: c(a, 2000, n=1, p=1.5), p=1.5)
-# print(f"σ² = {least_variance:.0f}, α = {best:.2f}")
 # answers = [least_variance, best]
 # ```
 #
@@ -581,7 +581,6 @@ nb.check(answers, "D.2")
 # reached = change(1 - 1 / counts, 1, 1.5) / c(1.5, 1 - 1 / counts, counts)
 # promised = (1 - 1 / counts) ** (1 + 1 / 1.5)
 # least = [counts[reached >= 0.99].min(), counts[promised >= 0.99].min()]
-# print(f"n = {least[0]} and n = {least[1]}")
 # ```
 #
 # **Answer:** 84, 167

@@ -58,7 +58,7 @@ nb.require_finite_loss(alpha)
 # </div>
 #
 # The paper's proof bounds $|G - \hat G|$, and multiplies by a bound on $e^{-G}$. Three steps go
-# wrong.
+# wrong ([erratum E1](errata.ipynb#E1:-Lemma-13)).
 #
 # 1. **An inequality points the wrong way.** An upper bound on $e^{-G}$ needs a *lower* bound on
 #    $G$, which is $U/(\alpha L)$. Equation 66 uses $U/(\alpha m)$, so the printed bound decays too
@@ -365,15 +365,15 @@ for m in (1, 300, 30_000):
     )
 
 # %% tags=["hide-input"]
-fig, axes = nb.figure(3, height=3.5, sharey=True)
-for ax, (m, curves) in zip(axes, by_alpha.items(), strict=True):
+fig, axes = nb.figure(len(by_alpha), height=3.5, sharey=True, squeeze=False)
+for ax, (m, curves) in zip(axes.flat, by_alpha.items(), strict=True):
     relative = curves / curves[0, -1]
     nb.bound_panel(ax, indices, *relative, "stability")
     ax.lines[1].set_label("sharpened bound")
     best = indices[relative.argmin(axis=1)]
     ax.plot(best, relative.min(axis=1), "v", color="0.4", markersize=7, label="least value")
     ax.set(xlabel="α", title=f"m = {m:,}")
-axes[0].set_ylabel("stability / its value at α = 2\n(lower is more stable)")
+axes[0, 0].set_ylabel(f"stability / its value at α = {indices[-1]:g}\n(lower is more stable)")
 nb.legend_below(ax)
 nb.show(fig, "All three curves fall with α for small m, and form a V for the largest.")
 
@@ -386,7 +386,8 @@ nb.show(fig, "All three curves fall with α for small m, and form a V for the la
 #
 # To show that its bound is tight, the paper gives a lower bound on the stability. But that lower
 # bound is negative, [as in one dimension](appendix_d_one_dimension.ipynb#Theorem-4(iii)), and so
-# says nothing. We prove tightness with an explicit pair instead.
+# says nothing ([caveat C6](errata.ipynb#C6:-Theorem-4(iii)-and-Theorem-5(iii))). We prove tightness
+# with an explicit pair instead.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -429,7 +430,8 @@ nb.show(fig, "All curves fall like 1/n. On the extremal pair the sharpened bound
 #
 # For $p \ge \alpha$ and $\alpha < 2$, the change in the [truncated loss
 # diverges](appendix_d_one_dimension.ipynb#Theorem-4(i)) wherever $G \ne \hat G$. The Gaussian case
-# again has a [stray $\pi$](appendix_h_useful_results.ipynb#The-transform-of-the-square).
+# again has a [stray $\pi$](appendix_h_useful_results.ipynb#The-transform-of-the-square) ([erratum
+# E6](errata.ipynb#E6:-Theorem-4(i),-Theorem-5(i)-and-Theorem-18(i))).
 #
 # <div class="alert alert-warning" style="color: #222">
 #
@@ -460,7 +462,7 @@ nb.show(fig, "All curves fall like 1/n. On the extremal pair the sharpened bound
 # %%
 first = np.eye(2)
 second = np.diag([1.1, 1.0])
-n = 2
+n = len(first)
 m, _, sigmas = spectra(first, second)
 delta = abs(sigmas).max()
 covariances = [np.linalg.inv(data.T @ data / n) for data in (first, second)]
@@ -474,7 +476,8 @@ print(f"Corrected bound {delta / m**2:.3f}")
 #
 # Now start the SDE at zero and stop it at a time $t$. Write $\psi_t$ for its characteristic
 # function, and $\tau = \alpha m t$. The paper repeats the proof of Lemma 13 with each integral
-# ending at $t$, so the remark inherits the lemma's faults.
+# ending at $t$, so the remark inherits the lemma's faults ([erratum
+# E2](errata.ipynb#E2:-Remark-14)).
 #
 # <div class="alert alert-warning" style="color: #222">
 #
@@ -572,10 +575,12 @@ print("Same as the library:", np.allclose(printed_at_t, library, atol=0))
 
 times = np.geomspace(0.003, 10, 25)
 taus = alpha * symbols.sigma_min * times
-q = 1 / alpha
-c = hs.printed.theorem_5_ii(symbols, alpha, p=1)
+p = 1
+q = p / alpha
+c = hs.printed.theorem_5_ii(symbols, alpha, p)
 B = alpha / 2 * c
-exact_by_time = [hs.stability(hs.HeavyTailedSGD(alpha, horizon=time), X, X_hat) for time in times]
+runs = [hs.HeavyTailedSGD(alpha, horizon=time) for time in times]
+exact_by_time = [hs.stability(run, X, X_hat, p=p) for run in runs]
 printed_by_time = taus**q * c
 corrected_by_time = (1 - np.exp(-taus)) ** (1 + q) * B
 
@@ -583,8 +588,9 @@ corrected_by_time = (1 - np.exp(-taus)) ** (1 + q) * B
 fig, (left, right) = nb.figure(2, height=3.9)
 nb.lemma_panel(left, norms, estimate_at_t, printed_at_t, corrected_at_t)
 nb.bound_panel(right, times, exact_by_time, printed_by_time, corrected_by_time, label="")
-left.set(title=f"t = {t}", yscale="log", ylim=(estimate_at_t.exact.max() / 50, 3))
-right.set(xscale="log", xlabel="t", ylabel="stability (lower is more stable)", title="p = 1")
+top = 2 * max(printed_at_t.max(), corrected_at_t.max())
+left.set(title=f"t = {t}", yscale="log", ylim=(estimate_at_t.exact.max() / 50, top))
+right.set(xscale="log", xlabel="t", ylabel="stability (lower is more stable)", title=f"p = {p}")
 nb.legend_below(left)
 nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on stability holds.")
 
@@ -595,11 +601,10 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 #
 # ## What labels add
 #
-# The paper sets the labels to zero, on the grounds that they only add terms which do not depend on
-# $\alpha$. Our bound below bears that out, and the last chapter finds [the exact
-# change](11_when_heavy_tails_help.ipynb#The-stability-with-labels) at $p = 1$. Labels only move the
-# centre of the law, in the same way for every $\alpha$. Let $\mu$ be the centre's error at a test
-# point $(x, y)$.
+# The last chapter finds [the exact
+# change](11_when_heavy_tails_help.ipynb#The-stability-with-labels) with labels at $p = 1$. Labels
+# only move the centre of the law, in the same way for every $\alpha$. Let $\mu$ be the centre's
+# error at a test point $(x, y)$.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -663,7 +668,6 @@ nb.show(fig, "Remark 14's bound on ψ fails at high frequencies; its bound on st
 # U = np.linspace(0.01, 20, 2000)
 # fails = np.expm1(U / 2) > 8 * U / 3
 # frequency = U[fails].min() ** (1 / 1.5)
-# print(f"u = {frequency:.2f}")
 # ```
 #
 # **Answer:** 3.118

@@ -50,9 +50,9 @@ nb.require_finite_loss(alpha)
 # </div>
 #
 # The paper's proof has the three faults of [Lemma 13](appendix_e_many_dimensions.ipynb#Lemma-13),
-# and a fourth. [Lemma 19](appendix_h_useful_results.ipynb#Lemma-19) gives two equal terms, and the
-# proof keeps only one of them. Because of that lost factor, this bound can fail at low frequencies
-# as well as high ones.
+# and a fourth ([erratum E3](errata.ipynb#E3:-Lemma-15-and-Corollary-16)). [Lemma
+# 19](appendix_h_useful_results.ipynb#Lemma-19) gives two equal terms, and the proof keeps only one
+# of them. Because of that lost factor, this bound can fail at low frequencies as well as high ones.
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -138,9 +138,7 @@ print("Same as the library:", np.allclose([as_printed, corrected], library))
 # %% [markdown]
 # ### Lemma 15 by simulation
 #
-# The two laws are so close that independent samples would hide their difference. So we give both
-# data sets the same kicks. The steps add no bias here, because the lemma is about the same Euler
-# scheme that we simulate.
+# The steps of this simulation add no bias, because the lemma is about the same Euler scheme.
 
 
 # %%
@@ -266,10 +264,10 @@ nb.table(rows)
 #
 # </div>
 #
-# This cannot be right. As $\eta \to 0$, the scheme becomes the SDE, and the printed bound tends to
-# $B/(2\alpha)$, where $B$ is [the SDE's bound](appendix_e_many_dimensions.ipynb#Theorem-5(ii)). But
-# the stability of [some pairs](appendix_e_many_dimensions.ipynb#Theorem-5(iii)) is as close to $B$
-# as we like.
+# This cannot be right ([erratum E7](errata.ipynb#E7:-Theorem-6)). As $\eta \to 0$, the scheme
+# becomes the SDE, and the printed bound tends to $B/(2\alpha)$, where $B$ is [the SDE's
+# bound](appendix_e_many_dimensions.ipynb#Theorem-5(ii)). But the stability of [some
+# pairs](appendix_e_many_dimensions.ipynb#Theorem-5(iii)) is as close to $B$ as we like.
 #
 # The missing $2\alpha$ has three sources. Lemma 15 loses a factor of 2, and equation 78 loses
 # another. Against that, Lemma 19 is larger than it needs to be by a factor of $2/\alpha$.
@@ -345,18 +343,22 @@ def three_ways(sgd: hs.HeavyTailedSGD, pair: tuple) -> tuple[float, float, float
 
 
 pair = nb.extremal(10, d=2)
-longest = 20 / 11  # 1/L for this pair
+longest = 1 / spectra(*pair)[1]  # 1/L
 shares = np.geomspace(0.01, 1, 20)
 by_eta = [three_ways(hs.HeavyTailedSGD(alpha, eta=share * longest), pair) for share in shares]
 
+fixed_share = 0.1
+short = fixed_share * longest
 steps = np.unique(np.geomspace(2, 200, 20).astype(int))
-by_steps = [three_ways(hs.HeavyTailedSGD(alpha, eta=longest / 10, horizon=j), pair) for j in steps]
+by_steps = [three_ways(hs.HeavyTailedSGD(alpha, eta=short, horizon=j), pair) for j in steps]
 
-large = nb.extremal(10, d=2, radius=40)
+stretch = 40
+large = [stretch * data for data in pair]
 indices = np.linspace(1.1, 2, 19)
-by_alpha = [three_ways(hs.HeavyTailedSGD(a, eta=longest / 10 / 40**2), large) for a in indices]
+by_alpha = [three_ways(hs.HeavyTailedSGD(a, eta=short / stretch**2), large) for a in indices]
 
-print("At ηL = 0.01: stability {:.4f}, printed {:.4f}, corrected {:.4f}".format(*by_eta[0]))
+line = "At ηL = {:g}: stability {:.4f}, printed {:.4f}, corrected {:.4f}"
+print(line.format(shares[0], *by_eta[0]))
 print(f"The SDE's stability is {hs.stability(hs.HeavyTailedSGD(alpha), *pair):.4f}")
 
 # %% tags=["hide-input"]
@@ -371,11 +373,11 @@ nb.bound_panel(right, indices, exact_curve, printed_curve, corrected_curve, "sta
 best = indices[corrected_curve.argmin()]
 least = corrected_curve.min()
 right.plot(best, least, "v", color="C2", markersize=8, label="least corrected bound")
-left.set(xscale="log", xlabel="ηL", ylabel="stability (lower is more stable)", title="stationary")
-middle.set(
-    xscale="log", xlabel="steps k", ylabel="stability (lower is more stable)", title="ηL = 0.1"
-)
-right.set(xlabel="α", ylabel="stability (lower is more stable)", title="rows 40 times as long")
+left.set(xscale="log", xlabel="ηL", title="stationary")
+middle.set(xscale="log", xlabel="steps k", title=f"ηL = {fixed_share}")
+right.set(xlabel="α", title=f"rows {stretch} times as long")
+for ax in fig.axes:
+    ax.set_ylabel("stability (lower is more stable)")
 nb.legend_below(left)
 nb.show(fig, "The corrected bound tracks the stability. The printed one lies below it.")
 
@@ -420,9 +422,7 @@ nb.show(fig, "The corrected bound tracks the stability. The printed one lies bel
 #
 # ```python
 # blind = 2 / (1 + 1.1**2)
-# at_blind = hs.stability(hs.HeavyTailedSGD(1.5, eta=blind), [1], [1.1])
 # near_edge = hs.stability(hs.HeavyTailedSGD(1.5, eta=1.9 / 1.1**2), [1], [1.1])
-# print(f"Stability {at_blind:.3f} at η = {blind:.3f}, and {near_edge:.2f} at ηL = 1.9")
 # answers = [blind, near_edge]
 # ```
 #

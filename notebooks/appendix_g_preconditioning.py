@@ -85,9 +85,10 @@ print(simulated.summary())
 # </div>
 #
 # At $\Sigma = I$, equation 85 becomes Lemma 13, so it is surely the form that the authors intended.
-# It shares [that lemma's faults](appendix_e_many_dimensions.ipynb#Lemma-13). Both forms fail at
-# $\alpha = 1.5$ and $\Sigma = 1$, for $X = (1)$, $\hat X = (2)$ and $u = 8$. There $n = m = 1$,
-# $L = 4$ and $|\sigma_1| + |\sigma_2| = 3$.
+# It shares [that lemma's faults](appendix_e_many_dimensions.ipynb#Lemma-13) ([erratum
+# E4](errata.ipynb#E4:-Lemma-17)). Both forms fail at $\alpha = 1.5$ and $\Sigma = 1$, for
+# $X = (1)$, $\hat X = (2)$ and $u = 8$. There $n = m = 1$, $L = 4$ and
+# $|\sigma_1| + |\sigma_2| = 3$.
 
 # %%
 fixed_alpha = 1.5
@@ -199,10 +200,12 @@ def three_ways(alpha: float, kappa: float, radius: float) -> tuple[float, float,
 kappas = np.geomspace(1, 1000, 16)
 indices = np.linspace(1.1, 2, 19)
 by_kappa = np.transpose([three_ways(alpha, kappa, radius=1) for kappa in kappas])
-by_alpha = np.transpose([three_ways(index, kappa=10, radius=20) for index in indices])
+fixed_kappa = 10
+radius = 20
+by_alpha = np.transpose([three_ways(index, fixed_kappa, radius) for index in indices])
 line = "stability {:.3g}, printed {:.3g}, sharpened {:.3g}"
-print("At κ = 1:", line.format(*by_kappa[:, 0]))
-print("At κ = 1000:", line.format(*by_kappa[:, -1]))
+print(f"At κ = {kappas[0]:g}:", line.format(*by_kappa[:, 0]))
+print(f"At κ = {kappas[-1]:g}:", line.format(*by_kappa[:, -1]))
 print("Best α:", line.format(*indices[by_alpha.argmin(axis=1)]))
 
 # %% tags=["hide-input"]
@@ -214,7 +217,7 @@ for ax, grid, curves in ((left, kappas, by_kappa), (right, indices, by_alpha)):
 best = indices[by_alpha.argmin(axis=1)]
 right.plot(best, by_alpha.min(axis=1), "v", color="0.4", markersize=7, label="least value")
 left.set(xscale="log", xlabel="κ", title=f"α = {alpha:g}")
-right.set(xlabel="α", title="κ = 10, rows 20 times as long")
+right.set(xlabel="α", title=f"κ = {fixed_kappa}, rows {radius} times as long")
 nb.legend_below(left)
 nb.show(fig, "As κ grows both bounds grow, while the stability hardly moves.")
 
@@ -236,7 +239,8 @@ nb.show(fig, "As κ grows both bounds grow, while the stability hardly moves.")
 # $$
 #
 # To move $\log\kappa$ into the bracket we must multiply it by $\alpha^2/p$. The printed condition
-# is the one below with $\alpha_0^2$ in place of $\alpha_0^2/p$, which is the same only for $p = 1$.
+# is the one below with $\alpha_0^2$ in place of $\alpha_0^2/p$, which is the same only for $p = 1$
+# ([erratum E8](errata.ipynb#E8:-Theorem-18(ii),-threshold)).
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -281,8 +285,8 @@ print(
     f"m = {symbols.sigma_min:g}. Printed threshold {printed_threshold:.3g}, "
     f"corrected {corrected_threshold:.3g}"
 )
-for index in (1.9, 1.95):
-    print(f"c({index}) = {hs.printed.theorem_18_ii(symbols, index, p, 1, kappa):.1f}")
+for index in (alpha0, (alpha0 + 2) / 2):
+    print(f"c({index:g}) = {hs.printed.theorem_18_ii(symbols, index, p, 1, kappa):.1f}")
 
 # %% [markdown]
 # ## Theorem 18(i)
@@ -303,7 +307,8 @@ for index in (1.9, 1.95):
 # </div>
 #
 # The paper's proof ends with $m^2$ in place of this $m$. Both forms have a
-# [stray $\pi$](appendix_h_useful_results.ipynb#The-transform-of-the-square).
+# [stray $\pi$](appendix_h_useful_results.ipynb#The-transform-of-the-square) ([erratum
+# E6](errata.ipynb#E6:-Theorem-4(i),-Theorem-5(i)-and-Theorem-18(i))).
 #
 # <div class="alert alert-success" style="color: #222">
 #
@@ -330,10 +335,11 @@ def covariance(X: np.ndarray, Sigma: np.ndarray) -> np.ndarray:
 
 first = np.eye(2)
 second = np.diag([1.1, 1.0])
-n = 2
-m = 1 / 2
-delta = (1.1**2 - 1) / 2
-sigma = n * delta / 2
+constants = hs.printed.Symbols.of(first, second)
+n = constants.n
+m = constants.sigma_min
+sigma = constants.sigma
+delta = 2 * sigma / n
 rows = []
 for entries in ([[1, 0], [0, 1]], [[2, 0.5], [0.5, 1]], [[1, 0], [0, 3]]):
     noise = np.array(entries, dtype=float)
@@ -390,7 +396,6 @@ nb.table(rows)
 # ```python
 # along_first = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([1, 0])), *pair)
 # along_second = hs.stability(hs.HeavyTailedSGD(1.5, np.diag([0, 1])), *pair)
-# print(f"Stability {along_first:.3f} and {along_second:.3f}")
 # values = [along_first, along_second]
 # ```
 #

@@ -62,7 +62,7 @@ fig, ax = nb.figure()
 for index, curve in shares.items():
     ax.semilogx(ratios, curve, color=nb.colour(index), label=f"α = {index}")
 ax.set(xlabel="a / b", ylabel="left side / right side", ylim=(0, 1.05))
-fig.legend(loc="outside lower center", ncols=4)
+fig.legend(loc="outside lower center", ncols=len(shares))
 nb.show(fig, "The ratio of the two sides starts at α/2 and never exceeds 1.")
 
 # %% [markdown]
@@ -90,7 +90,8 @@ nb.show(fig, "The ratio of the two sides starts at α/2 and never exceeds 1.")
 # **Proof.** Call the sum $s$. In $s - as$, each power from $a$ to $a^{k-1}$ appears once, and
 # $(k-1)\,a^k$ is subtracted. Sum that geometric series, and divide by $1 - a$. ∎
 #
-# The paper does not exclude $a = 1$, where the formula is $0/0$, but it never uses that case.
+# The paper does not exclude $a = 1$, where the formula is $0/0$, but it never uses that case
+# ([caveat C5](errata.ipynb#C5:-Lemma-20)).
 
 
 # %%
@@ -231,10 +232,11 @@ nb.table(
 )
 
 # %% [markdown]
-# Only the corrected factor gives 1. The lemma's wrong sign is harmless, since the paper takes
-# absolute values. But its moment is also too small by a factor of $\pi$, and the bounds of Theorems
-# 5(i) and 18(i) inherit that factor. Theorem 4(i) is off by the same factor for other reasons: its
-# proof uses the table's last row, and makes [a second slip](errata.ipynb#The-Gaussian-case).
+# Only the corrected factor gives 1 ([erratum E5](errata.ipynb#E5:-Lemma-21)). The lemma's wrong
+# sign is harmless, since the paper takes absolute values. But its moment is also too small by a
+# factor of $\pi$, and the bounds of Theorems 5(i) and 18(i) inherit that factor. Theorem 4(i) is
+# off by the same factor for other reasons: its proof uses the table's last row, and makes [a second
+# slip](errata.ipynb#E6:-Theorem-4(i),-Theorem-5(i)-and-Theorem-18(i)).
 #
 # ## What to remember
 #
@@ -263,12 +265,11 @@ nb.table(
 # <details><summary>Solution</summary>
 #
 # Put $G = \log(1 + u^a)$, with `log1p`: much of the integral lies at tiny $u$, where $1 + u^a$
-# would round to 1.
+# would round to 1. The Laplace density gives $\Gamma(2.5)$.
 #
 # ```python
 # laplace = finite_part(1.5, lambda u: mp.log1p(u**2))
 # heavier = finite_part(1.5, lambda u: mp.log1p(u**1.8))
-# print(f"{laplace:.4f} and {heavier:.4f}")
 # moments = [laplace, heavier]
 # ```
 #

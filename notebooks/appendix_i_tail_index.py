@@ -231,7 +231,8 @@ if stored:
 # visibly below 2, the longest row is far too short for it.
 #
 # In the last layer, skew explains about half of the distance from 2, and the rows' unequal lengths
-# explain the rest. So in this network, $\hat\alpha$ is not the exponent of a power law.
+# explain the rest. So in this network, $\hat\alpha$ is not the exponent of a power law ([erratum
+# E12](errata.ipynb#E12:-Figure-2)).
 #
 # ## What to remember
 #
@@ -269,7 +270,6 @@ if stored:
 #
 # ```python
 # estimates = [1 / equation_92(laplace, K1) for K1 in (2, 100)]
-# print("α̂ = {:.2f} and {:.2f}".format(*estimates))
 # ```
 #
 # **Answer:** 1.386, 1.779

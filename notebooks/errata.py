@@ -3,10 +3,9 @@
 #
 # *Which of the paper's statements can you rely on?* This page runs in about twenty seconds.
 #
-# **To cite an entry,** give its number and the release, as in "heavystab 0.2.0, erratum E7".
 # Entries E1 to E10 correct a statement or a table. E11 is a probable misprint, and E12 is only a
 # note. Those that begin with C are caveats. A number never changes, and is never reused for another
-# entry.
+# entry, so you can [cite it](errata.ipynb#How-to-cite).
 #
 # ## What survives
 #
@@ -29,9 +28,9 @@
 # most](00_the_paper.ipynb#What-is-wrong-in-it) are E1, E6 and E11. The idea of working with
 # characteristic functions is the paper's, and it makes all our exact results possible.
 #
-# We checked [the published paper](https://proceedings.mlr.press/v201/raj23a.html), PMLR
-# 201:1292–1342. Page numbers are those printed in its PDF, from 1 to 51. We found no published
-# erratum, and the authors have not confirmed these findings.
+# We checked [the published paper](https://proceedings.mlr.press/v201/raj23a.html). Page numbers are
+# those printed in its PDF, from 1 to 51. We found no published erratum, and the authors have not
+# confirmed these findings.
 #
 # ## The ledger
 #
@@ -76,7 +75,11 @@ entries = {
     "C5": ["Lemma 20"],
     "C6": ["Theorem 4(iii)", "Theorem 5(iii)"],
 }
-numbers = {claim: number for number, claims in entries.items() for claim in claims}
+links = {}
+for number, claims in entries.items():
+    *others, last = claims
+    title = f"{', '.join(others)} and {last}" if others else last
+    links |= dict.fromkeys(claims, f"[{number}](errata.ipynb#{number}:-{title.replace(' ', '-')})")
 rows = []
 for row in ledger.itertuples():
     heading = re.sub(r"(?<=\d)(i+)$", r"(\1)", row.section.capitalize())  # as in Theorem-4(ii)
@@ -85,7 +88,7 @@ for row in ledger.itertuples():
     rows.append(
         {
             "claim": f"[{row.claim}]({row.chapter}.ipynb{anchor})",
-            "entry": numbers.get(row.claim, ""),
+            "entry": links.get(row.claim, ""),
             "verdict": f"**{row.verdict}**" if failed else row.verdict,
             "page": row.page,
             "subject": row.subject,
@@ -117,14 +120,18 @@ nb.table(rows)
 #
 # ### E1: Lemma 13
 #
-# **Printed** on page 28, and then **repaired:**
+# **Printed** on page 28:
 #
 # $$
-# \begin{aligned}
-# \Delta &\le \frac{2\bar\sigma U}{\alpha^2 m^2}\,e^{-U/(\alpha m)} , \\[6pt]
-# \Delta &\le \frac{\delta U}{\alpha m^2}\,e^{-U/(\alpha L)} .
-# \end{aligned}
+# \Delta \le \frac{2\bar\sigma U}{\alpha^2 m^2}\,e^{-U/(\alpha m)} .
 # $$
+#
+# **Repaired,** with [a proof](appendix_e_many_dimensions.ipynb#Lemma-13):
+#
+# $$
+# \Delta \le \frac{\delta U}{\alpha m^2}\,e^{-U/(\alpha L)} .
+# $$
+#
 # - **Counterexample:** [one row, which changes from 1 to
 #   2](appendix_e_many_dimensions.ipynb#Counterexamples-to-Lemma-13), at $\alpha = 1.5$ and $u = 4$.
 # - **What it changes:** Theorem 5(ii) needs
@@ -299,10 +306,9 @@ nb.table(rows)
 # **This is a note, and corrects nothing.** We ran three of the nine panels of [this
 # figure](04_nets.ipynb#Figure-2) (page 13) at full size, and [our networks lie near its
 # points](04_nets.ipynb#At-the-paper's-size). In those points the lightest tails always score worst,
-# but the other half of the V is slight, and stands out in only three panels. For FCN4 on CIFAR-10,
-# our accuracy falls as $\eta/b$ grows, but eight runs cannot separate the rate from the tail.
-# The trained weights that we examined are [not
-# stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?), which the estimator assumes.
+# but the other half of the V is slight, and stands out in only three panels. The trained weights
+# that we examined are [not stable](appendix_i_tail_index.ipynb#Are-trained-weights-stable?), which
+# the estimator assumes.
 #
 # ## Caveats
 #
@@ -343,3 +349,19 @@ nb.table(rows)
 # tight in $\alpha$. Their proofs give lower bounds, on pages 28 and 36, which a cosine makes
 # negative. But the stability of an explicit pair approaches our bound $B$ as $n$ grows. So Theorem
 # 4's bound is exactly tight, and Theorem 5's is tight up to a factor of $2/\alpha$.
+#
+# ## How to cite
+#
+# The paper:
+#
+# > Anant Raj, Melih Barsbey, Mert Gürbüzbalaban, Lingjiong Zhu and Umut Şimşekli. Algorithmic
+# > Stability of Heavy-Tailed Stochastic Gradient Descent on Least Squares. In *Algorithmic Learning
+# > Theory*, Proceedings of Machine Learning Research 201:1292–1342, 2023.
+#
+# An entry, here E7:
+
+# %% tags=["hide-input"]
+nb.say(
+    "> The heavystab contributors. Erratum E7 to Raj et al. (2023). "
+    f"In *Heavy tails and stability*, heavystab release {hs.__version__}."
+)

@@ -204,3 +204,9 @@ def test_a_name_that_cells_share_is_bound_once_so_that_any_cell_can_be_run_again
             shared.update(borrowed)
     assert "nb" in shared
     assert [name for name in shared if bindings[name] > 1] == []
+
+
+def test_the_leverages_that_chapter_2s_solution_quotes():
+    leverages = np.diag(SIX_ROWS @ np.linalg.pinv(SIX_ROWS))
+    quoted = f"{leverages[-1]:.3f}, against at most {leverages[:-1].max():.3f}"
+    assert quoted in (NOTEBOOKS / "02_fourier_stability.py").read_text().replace("\n# ", " ")

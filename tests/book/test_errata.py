@@ -7,6 +7,8 @@ import pytest
 from chapters import printed
 from project import NOTEBOOKS
 
+import heavystab as hs
+
 # The first claim of each entry in release 0.2.0. Papers cite these numbers, so none may change.
 RELEASED = {
     "E1": "Lemma 13",
@@ -58,10 +60,28 @@ def test_a_released_number_keeps_its_claim():
     assert {numbers.get(claim): claim for claim in RELEASED.values()} == RELEASED
 
 
-def test_the_ledgers_table_shows_the_number_beside_each_claim_that_has_an_entry():
+def ledger_rows():
+    """The claim, its chapter, the entry's number and the entry's address, for each entry's row."""
     text = "\n".join(printed(nbformat.read(NOTEBOOKS / "errata.ipynb", as_version=4)))
-    shown = re.findall(r"^\| \[(.*?)\]\S* \| (\w+) \|", text, re.MULTILINE)
-    assert dict(shown) == numbers_by_claim()
+    row = r"^\| \[(.*?)\]\((\w+)\S* \| \[(\w+)\]\((\S+)\) \|"
+    return re.findall(row, text, re.MULTILINE)
+
+
+def test_the_ledgers_table_links_each_claim_that_has_an_entry_to_that_entry():
+    assert {claim: number for claim, _, number, _ in ledger_rows()} == numbers_by_claim()
+    for _, _, number, address in ledger_rows():
+        assert address.startswith(f"errata.ipynb#{number}:")
+
+
+def test_an_appendix_links_to_the_entries_of_its_claims():
+    for claim, chapter, _, address in ledger_rows():
+        if chapter.startswith("appendix"):
+            assert f"]({address})" in (NOTEBOOKS / f"{chapter}.py").read_text(), claim
+
+
+def test_the_citation_names_this_release():
+    text = "\n".join(printed(nbformat.read(NOTEBOOKS / "errata.ipynb", as_version=4)))
+    assert f"release {hs.__version__}." in text
 
 
 @pytest.mark.slow

@@ -122,3 +122,11 @@ def test_heavy_tails_win_on_uneven_rows_as_the_scales_along_the_axes_say(alpha):
     rare_loss = losses[1] / (losses @ [0.99, 0.01])
     change = hs.stability_on(sgd, rows, np.repeat(kinds, [991, 9], axis=0), kinds)
     assert change == pytest.approx(rare_loss * (0.9 ** (-1 / alpha) - 1))
+
+
+def test_the_gaussians_change_that_the_third_solution_quotes():
+    rows = np.full((100, 1), 0.1)
+    train = (rows, np.tile([1, -1], 50))
+    flipped = (rows, np.append(-1, train[1][1:]))
+    change = hs.stability_on(hs.HeavyTailedSGD(2), train, flipped, train)
+    assert change == pytest.approx(0.0137, abs=5e-5)
