@@ -27,7 +27,8 @@ def test_figure_2_counts_every_run_even_if_none_converged(tmp_path):
     results[["alpha_hat", "test_accuracy", "dead_share"]] = np.nan
     fig = run_figure(results, "")
     fig.savefig(tmp_path / "figure.png")
-    (bars,) = fig.axes[-1].containers
+    panels = {ax.get_title(): ax for ax in fig.axes}
+    (bars,) = panels["How the runs ended"].containers
     assert (bars.get_label(), bars.datavalues.tolist()) == ("diverged", [1, 1])
 
 

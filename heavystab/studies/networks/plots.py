@@ -88,6 +88,14 @@ def _status_panel(ax: Axes, results: pd.DataFrame) -> None:
     ax.legend(loc="upper center", ncols=3, borderaxespad=0, columnspacing=0.8, handlelength=0.8)
 
 
+def _colour_bar(fig: Figure, ax: Axes, colours: ScalarMappable, ratios: pd.Series) -> None:
+    """Mark the ends and the middle of a panel's range of η/b, which may hold no power of ten."""
+    ticks = np.geomspace(ratios.min(), ratios.max(), 3 if ratios.nunique() > 1 else 1)
+    bar = fig.colorbar(colours, ax=ax, ticks=ticks, format="{x:.2g}")
+    bar.ax.set_title("η / b", size=10)
+    bar.minorticks_off()
+
+
 def run_figure(results: pd.DataFrame, heading: str, panel: str = "") -> Figure:
     """Draw a user's own runs, beside the paper's panel of that title if there is one."""
     fig, axes = figure(2, 2, height=3.3, height_ratios=[3, 2])
@@ -105,10 +113,11 @@ def run_figure(results: pd.DataFrame, heading: str, panel: str = "") -> Figure:
         theirs = _colours(paper["lr_over_b"])
         _dots(axes[0, 1], paper, theirs, s=24)
         axes[0, 1].set(title=f"The paper: {panel}, full size", xlabel=_ALPHA)
-        fig.colorbar(theirs, ax=axes[0, 1], label="η / b")
+        _colour_bar(fig, axes[0, 1], theirs, paper["lr_over_b"])
         note += " The paper's panel has its own scales. It is from Raj et al. (2023), CC BY 4.0."
     ours = _colours(results["lr"] / results["batch_size"], "viridis")
     _accuracy_panel(axes[0, 0], results, ours)
+    _colour_bar(fig, axes[0, 0], ours, results["lr"] / results["batch_size"])
     _dead_panel(axes[1, 0], results, ours)
     _status_panel(axes[1, 1], results)
     fig.suptitle(textwrap.fill(heading, 100), size=10, parse_math=False)

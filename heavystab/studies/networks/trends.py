@@ -184,14 +184,15 @@ def in_brief(results: pd.DataFrame, test_images: int) -> dict[str, str]:
             return trend.answer
         value = factor * trend.change.value
         margin = factor * trend.change.high - value
-        return f"{trend.answer}: {value:+.{digits}f} ± {margin:.{digits}f}"
+        direction = "down" if value < 0 else "up"
+        return f"{trend.answer}: {direction} {abs(value):.{digits}f} ± {margin:.{digits}f}"
 
     found = trends(results, test_images)
     return {
         "converged": f"{(results['status'] == 'converged').sum()} of {len(results)}",
-        "α̂ falls (for each doubling of η)": cell(found.alpha_falls, 1, 3),
-        "accuracy rises (points)": cell(found.accuracy_rises, 100, 1),
-        "it then falls (points)": cell(found.accuracy_then_falls, 100, 1),
+        "does α̂ fall? (for each doubling of η)": cell(found.alpha_falls, 1, 3),
+        "does accuracy rise? (points)": cell(found.accuracy_rises, 100, 1),
+        "does it then fall? (points)": cell(found.accuracy_then_falls, 100, 1),
     }
 
 

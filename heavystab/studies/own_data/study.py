@@ -54,9 +54,9 @@ class OwnDataStudy(Study):
     )
     # These three stay as they were typed, so that the reader can tell what papermill made of 01.
     target: Any = setting(None, "the labels' column, by name or position; by default, zero labels")
-    drop: Any = setting(None, "the columns to leave out, such as id,date")
+    drop: Any = setting(None, 'the columns to leave out, such as "id,date"')
     missing_values: Any = setting(
-        None, "the cells that mean missing, such as -999,NA, in place of the usual ones"
+        None, 'the cells that mean missing, such as "-999,NA", in place of the usual ones'
     )
     missing: Choice[Literal["error", "drop"]] = setting(
         "error", "what to do with a row that has a missing value: error or drop"
@@ -67,7 +67,7 @@ class OwnDataStudy(Study):
     header_row: Whole | None = setting(
         None, "the line that names the columns, or 0 if none does", ge=0, le=10**7
     )
-    encoding: Any = setting(None, "the file's encoding, such as cp1250, unless it is UTF or cp1252")
+    encoding: Any = setting(None, 'the encoding, such as "cp1250", unless it is UTF or cp1252')
     standardise: bool = setting(True, "whether to centre and scale each column")
     p: Positive = setting(1, "the power p in the loss", le=100)
     noise: Number = setting(

@@ -259,18 +259,18 @@ class SyntheticStudy(ParallelStudy):
     def _verdict(self, results: pd.DataFrame, details: dict[str, Any]) -> str:
         """Say what the results rest on, and which of them are missing or cannot be trusted."""
         lines = [f"Preset {self.preset}, with the loss {self.formula}.", caption(details)]
-        unreliable = results["trimmed_mean_unreliable"].sum()
-        if unreliable:
-            lines.append(
-                f"In {unreliable} of {len(results)} rows, negative gaps make the interval of "
-                "trimmed_mean unreliable. Use loss_trimmed_mean."
-            )
         without_losses = _rows_without_losses(results)
         if without_losses:
             lines.append(
                 f"In {without_losses} rows loss_trimmed_mean is empty, because stored runs from an "
                 "earlier release hold no losses. Choose another `out` to get it."
             )
+            unreliable = results["trimmed_mean_unreliable"].sum()
+            if unreliable:
+                lines.append(
+                    f"Figure 3 shows trimmed_mean in its place. In {unreliable} of {len(results)} "
+                    "rows, negative gaps make its interval unreliable."
+                )
         if self.preset == "published":
             errors = against_paper(results)
             lines.append(errors.to_string(index=False, float_format="{:.3f}".format))
