@@ -5,8 +5,7 @@
 # (pages 12 and 49). The first section shows the paper's experiment and its points. The rest is
 # ours: we derive a formula for the gap, check it by simulation, and ask what the figures show. We
 # use the paper's settings, and full-size results that are stored with the book. The parameters
-# below set [your own run](#Your-own-run) at the end, where `None` takes the preset's value. `seed`
-# also changes the small simulations on the way there.
+# below set only [your own run](#Your-own-run), where `None` takes the preset's value.
 
 # %%
 from collections.abc import Iterable
@@ -34,7 +33,7 @@ ranges = None  # the ranges a of the data, from 1e-6 to 1e6
 alphas = None  # the tail indices, from 0.1 to 2
 eta = None  # the step size, from 1e-12 to 1e12
 steps = None  # how many steps SGD takes, up to 1e12
-noise = None  # the scale s of the noise, with Σ = sI, from 1e-12 to 1e12
+noise = None  # the number that multiplies I in the noise's Σ, from 1e-12 to 1e12
 p = None  # the power p in the power loss, from 0.01 to 10
 population = None  # rows in the population, up to 1e8
 n = None  # rows in a training set, up to 1e7
@@ -50,7 +49,6 @@ out = None  # the folder for the results; by default, one under runs/
 
 # %% tags=["hide-input"]
 study = parameters.read(globals())
-rng = np.random.default_rng(study.seed)
 
 # papermill runs a chapter in the project's folder, and JupyterLab in notebooks/.
 here = Path("notebooks") if Path("notebooks").is_dir() else Path()
@@ -96,12 +94,12 @@ nb.show(fig, "The published median gap falls with α for small ranges a, and ris
 
 # %%
 def one_repeat(
-    rows: np.ndarray, X: np.ndarray, alpha: float, kicks: Iterable[np.ndarray]
+    rows: np.ndarray, X: np.ndarray, sgd: hs.HeavyTailedSGD, kicks: Iterable[np.ndarray]
 ) -> tuple[np.ndarray, dict[str, float]]:
     """Train on X, one step for each kick. Return the last iterate, and its gap in each loss."""
     n, d = X.shape
-    M = np.eye(d) - 0.1 * X.T @ X / n
-    size = 0.1 * 0.1 ** (1 / alpha)
+    M = np.eye(d) - sgd.eta * X.T @ X / n
+    size = sgd.noise * sgd.eta ** (1 / sgd.alpha)
     theta = np.zeros(d)
     for kick in kicks:
         theta = M @ theta + size * kick
@@ -118,13 +116,18 @@ def one_repeat(
 # $a = 1$ and $\alpha = 1.2$, with a fifth of the population.
 
 # %%
-rows = rng.uniform(-0.5, 0.5, (20_000, 100))
-X = rng.choice(rows, 1000)
-same = np.random.default_rng(1)
-kicks = (hs.sample_stable(1.2, 1, dim=100, rng=same)[0] for _ in range(3000))
-theta, _ = one_repeat(rows, X, 1.2, kicks)
-
 sgd = hs.HeavyTailedSGD(1.2, noise=0.1, eta=0.1, horizon=3000)
+training_rows = 1000
+dimension = 100
+data_range = 1
+
+rng = np.random.default_rng(0)
+rows = data_range * rng.uniform(-0.5, 0.5, (20_000, dimension))
+X = rng.choice(rows, training_rows)
+same = np.random.default_rng(1)
+kicks = (hs.sample_stable(sgd.alpha, 1, dimension, rng=same)[0] for _ in range(int(sgd.horizon)))
+theta, _ = one_repeat(rows, X, sgd, kicks)
+
 library = sgd.simulate(X, size=1, rng=1)[0]
 print("Same as the library:", np.allclose(theta, library, rtol=1e-7, atol=1e-9))
 
@@ -133,25 +136,28 @@ print("Same as the library:", np.allclose(theta, library, rtol=1e-7, atol=1e-9))
 # the quartiles of the gap over 100 repeats, by each method and in the paper.
 
 # %%
-looped = pd.DataFrame(
-    one_repeat(rows, rng.choice(rows, 1000), 1.2, hs.sample_stable(1.2, 3000, 100, rng=rng))[1]
-    for _ in range(100)
-)
-quartiles = {}
-for name in ("power", "squared"):
-    cell = SyntheticStudy(dims=100, ranges=1, alphas=1.2, loss=name, seed=study.seed)
-    gaps, _ = sample_here(cell.runs(SampledGaps, repeats=100))
-    drawn = gaps[:, 0]
-    p_value = stats.ks_2samp(looped[name], drawn).pvalue
-    print(f"Kolmogorov–Smirnov test of the two methods, {name} loss: p-value {p_value:.2f}")
-    quartiles[f"{name} loss, the loop"] = np.quantile(looped[name], [0.25, 0.5, 0.75])
-    quartiles[f"{name} loss, the library"] = np.quantile(drawn, [0.25, 0.5, 0.75])
+looped = []
+for _ in range(100):
+    fresh = rng.choice(rows, training_rows)
+    kicks = hs.sample_stable(sgd.alpha, int(sgd.horizon), dimension, rng=rng)
+    looped.append(one_repeat(rows, fresh, sgd, kicks)[1])
 
-columns = ["q25", "median", "q75"]
-quartiles["the paper"] = (
-    figure_1.query("d == 100 and a == 1 and alpha == 1.2")[columns].iloc[0].array
-)
-nb.table(pd.DataFrame(quartiles, index=columns).T.reset_index(names="gap"), digits=2)
+cell = SyntheticStudy(dims=dimension, ranges=data_range, n=training_rows)
+cell = cell.replace(alphas=sgd.alpha, noise=sgd.noise, eta=sgd.eta, steps=sgd.horizon)
+levels = {"q25": 0.25, "median": 0.5, "q75": 0.75}
+quartiles = []
+for name in ("power", "squared"):
+    gaps, _ = sample_here(cell.replace(loss=name).runs(SampledGaps, repeats=len(looped)))
+    methods = {"the loop": [repeat[name] for repeat in looped], "the library": gaps[:, 0]}
+    p_value = stats.ks_2samp(*methods.values()).pvalue
+    print(f"Kolmogorov–Smirnov test of the two methods, {name} loss: p-value {p_value:.2f}")
+    for method, sample in methods.items():
+        found = {column: np.quantile(sample, level) for column, level in levels.items()}
+        quartiles.append({"gap": f"{name} loss, {method}"} | found)
+
+point = figure_1.query(f"d == {dimension} and a == {data_range} and alpha == {sgd.alpha}")
+quartiles += point.filter(levels).assign(gap="the paper").to_dict("records")
+nb.table(quartiles, digits=2)
 
 # %% [markdown]
 # The loop and the library agree, as nearly as 100 heavy-tailed repeats can. The paper's quartiles
@@ -215,24 +221,26 @@ nb.table(pd.DataFrame(quartiles, index=columns).T.reset_index(names="gap"), digi
 
 
 # %%
-def responses(d: int, a: float, eta: float = 0.1, n: int = 1000) -> tuple[np.ndarray, np.ndarray]:
-    """The a_j and the b_j of 3,000 steps, for d < n."""
+def responses(d: int, a: float) -> tuple[np.ndarray, np.ndarray]:
+    """The a_j and the b_j of each step, for d < n."""
+    gamma = d / training_rows
     v = a**2 / 12
     angles = np.linspace(0, np.pi, 200)
-    lam = v * (1 + d / n + 2 * np.sqrt(d / n) * np.cos(angles))
+    lam = v * (1 + gamma + 2 * np.sqrt(gamma) * np.cos(angles))
     mass = np.sin(angles) ** 2 / lam  # the Marchenko–Pastur density, in the angle
-    decay = (1 - eta * lam) ** (2 * np.arange(3000)[:, None]) * mass / mass.sum()
+    decay = (1 - sgd.eta * lam) ** (2 * np.arange(sgd.horizon)[:, None]) * mass / mass.sum()
     return v * decay.sum(axis=1), decay @ lam
 
 
 def size_of_gap(alpha: float, d: int, c: np.ndarray) -> float:
-    """What multiplies W, for η = s = 0.1. Rounding can put c₀ = 0 just below zero."""
-    return d * 0.1**2 * (0.1 * np.sum(np.abs(c) ** (alpha / 2))) ** (2 / alpha)
+    """What multiplies W. Rounding can put c₀ = 0 just below zero."""
+    return d * sgd.noise**2 * (sgd.eta * np.sum(np.abs(c) ** (alpha / 2))) ** (2 / alpha)
 
 
 def values_of_W(alpha: float) -> np.ndarray:
     """Equally likely values of W, by Kanter's formula."""
-    grid = (np.arange(400) + 0.5) / 400
+    points = 400
+    grid = (np.arange(points) + 0.5) / points
     angle = np.pi * grid[:, None]
     exponential = -np.log(grid)
     h = alpha / 2
@@ -255,7 +263,7 @@ GRID = ["d", "a", "alpha"]
 formula = pd.DataFrame(formula_rows, columns=[*GRID, "q25", "median", "q75", "trimmed_mean"])
 
 library_medians = [
-    hs.limit_gap_quantile(replace(sgd, alpha=row.alpha), row.d, 1000, row.a**2 / 12)
+    hs.limit_gap_quantile(replace(sgd, alpha=row.alpha), row.d, training_rows, row.a**2 / 12)
     for row in formula.itertuples()
 ]
 print("No c_j is negative, beyond rounding:", least_c > -1e-12)
@@ -298,8 +306,8 @@ if with_square:
 
 # %% [markdown]
 # The simulation, the formula and the paper's medians agree over three orders of magnitude. We use
-# the same random numbers for every $a$ and $\alpha$, so our sampling errors move together. That is
-# why our points lie high throughout the heavier tails of the last two panels.
+# the same random numbers for every $\alpha$, so neighbouring points in a panel err together, as in
+# the last two.
 #
 # ## The finding
 #
@@ -361,7 +369,7 @@ fig, ax = nb.figure()
 ax.set(xlabel="α", ylabel="median gap", ylim=(0.15, 1.2))
 ax.set_yticks([0.2, 0.3, 0.5, 1], ["0.2", "0.3", "0.5", "1"])
 ax.minorticks_off()
-ax.legend(loc="upper right")
+nb.legend_below(ax)
 
 
 def at_range(a: float) -> str:
@@ -399,7 +407,7 @@ sources = {"the paper": figure_1, "the formula": formula}
 if with_square:
     sources["our 200 repeats"] = with_square[0]
 for name, table in sources.items():
-    medians = table.query("d == 250 and a == 9").set_index("alpha")["median"]
+    medians = table.set_index(GRID).sort_index()["median"].loc[250, 9]  # d and a
     dip = 1 - medians.min() / medians[1.999]
     print(f"{name}: least at α = {medians.idxmin():g}, and {dip:.0%} below the Gaussian's")
 
@@ -455,15 +463,15 @@ for name, table in sources.items():
 
 # %%
 def closed_form(alpha: float, d: int, a: float) -> float:
-    """The theorem, for 3,000 steps with η = s = 0.1."""
+    """The theorem, with the step, noise and horizon of `sgd`."""
     a_j, b_j = responses(d, a)
-    test = (0.1 * np.sum(a_j ** (alpha / 2))) ** (1 / alpha)
-    train = (0.1 * np.sum(b_j ** (alpha / 2))) ** (1 / alpha)
-    return np.sqrt(d) * hs.abs_moment(1, alpha) * 0.1 * (test - train)
+    test = (sgd.eta * np.sum(a_j ** (alpha / 2))) ** (1 / alpha)
+    train = (sgd.eta * np.sum(b_j ** (alpha / 2))) ** (1 / alpha)
+    return np.sqrt(d) * hs.abs_moment(1, alpha) * sgd.noise * (test - train)
 
 
-plain = closed_form(1.2, d=100, a=1)
-library = hs.limit_gap(sgd, d=100, n=1000, variance=1 / 12)
+plain = closed_form(sgd.alpha, dimension, data_range)
+library = hs.limit_gap(sgd, dimension, training_rows, variance=data_range**2 / 12)
 print(f"closed_form: {plain:.5f}, hs.limit_gap: {library:.5f}")
 print("Same as the library:", np.isclose(plain, library, rtol=1e-7))
 
@@ -473,11 +481,12 @@ print("Same as the library:", np.isclose(plain, library, rtol=1e-7))
 
 # %%
 if with_exact_means:
-    exact, _ = with_exact_means
-    misses = [
-        hs.limit_gap(replace(sgd, alpha=row.alpha), row.d, 1000, row.a**2 / 12) / row.exact_mean - 1
-        for row in exact.itertuples()
-    ]
+    exact, made = with_exact_means
+    used = made["settings"]
+    misses = []
+    for row in exact.itertuples():
+        theirs = hs.HeavyTailedSGD(row.alpha, used["noise"], used["eta"], used["steps"])
+        misses.append(hs.limit_gap(theirs, row.d, used["n"], row.a**2 / 12) / row.exact_mean - 1)
     print(f"Over {len(exact)} settings, the limit is off by at most {np.abs(misses).max():.2%}.")
 
 # %% [markdown]
@@ -495,25 +504,25 @@ print(f"The expected gap falls all the way to α = 2 in {sum(falling)} of {len(f
 
 # %% [markdown]
 # It has none: the Gaussian is best in every panel. Theorem 5 asks for a larger variance, and SGD
-# then needs a smaller step to converge. So we take $d = 100$ and $\eta = 0.001$, and check the
-# limit with `hs.generalization_gap`, which takes none.
+# then needs a smaller step to converge. So we take $\eta = 0.001$, and check the limit with
+# `hs.generalization_gap`, which takes none.
 
 # %% tags=["hide-input"]
 fig, ax = nb.figure()
 fine = np.linspace(1.1, 2, 46)
 coarse = [1.2, 1.4, 1.7, 2]
-sets = rng.uniform(-0.5, 0.5, (4, 4000, 100))  # each has 1000 training rows, then its test rows
+sets = rng.uniform(-0.5, 0.5, (4, 4 * training_rows, dimension))
+splits = [np.split(Z, [training_rows]) for Z in sets]  # into training and test rows
 slow = {alpha: replace(sgd, alpha=alpha, eta=0.001) for alpha in [*fine, *coarse]}
 for a in (20, 40, 80):
-    limit = np.array([hs.limit_gap(slow[alpha], 100, 1000, a**2 / 12) for alpha in fine])
-    gaps = [
-        sum(hs.generalization_gap(slow[i], Z[:1000], Z[1000:]) for Z in a * sets) for i in coarse
-    ]
+    limit = np.array([hs.limit_gap(slow[i], dimension, training_rows, a**2 / 12) for i in fine])
+    gaps = [sum(hs.generalization_gap(slow[i], a * Z, a * T) for Z, T in splits) for i in coarse]
     (line,) = ax.plot(fine, limit / limit[-1], label=f"a = {a}")
     ax.plot(coarse, np.divide(gaps, gaps[-1]), "o", color=line.get_color())
     saving = 1 - limit.min() / limit[-1]
     print(f"a = {a}: the best α is {fine[limit.argmin()]:.2f}, and saves {saving:.0%} of the gap")
-ax.set(xlabel="α", ylabel="expected gap ÷ that at α = 2", ylim=(0.85, 1.5), title="η = 0.001")
+ax.set(xlabel="α", ylabel="expected gap ÷ that at α = 2", ylim=(0.85, 1.5))
+ax.set_title(f"d = {dimension}, η = {slow[2].eta:g}")
 ax.legend(title="lines: the limit\npoints: four training sets")
 nb.show(fig, "At this step the expected gap falls with α at a = 20, and has a V at 40 and 80.")
 
@@ -523,26 +532,31 @@ nb.show(fig, "At this step the expected gap falls with α at a = 20, and has a V
 #
 # ## Your own run
 #
-# The default is a small run with $p = 1$. The preset `published` reproduces both figures afresh,
-# and prints their errors. [The manual](../book/running.md) lists the commands, columns and files.
+# The preset `published` reproduces both figures afresh, and prints their errors.
+# [The manual](../book/running.md) lists the commands, columns and files.
 
 # %%
 report = run_study(study)
-nb.announce(report.verdict)
+
 
 # %% tags=["hide-input"]
-nb.show(
-    report.figures["figure1"], "This run's median gap against α, with one panel for each d and a."
+def show_result() -> None:
+    alt = "This run's median gap against α, with one panel for each d and a."
+    nb.show(report.figures["figure1"], alt)
+    if study.preset == "published":
+        nb.show(report.figures["figure3"], "This run's trimmed mean beside Figure 3.")
+    medians = report.results.pivot(index="alpha", columns=["d", "a"], values="median")
+    numbers = medians.to_string(float_format="{:.2g}".format, na_rep="diverged")
+    nb.announce(f"{report.verdict}\n\nThe median gap:\n{numbers}")
+
+
+parameters.show_if_default(
+    show_result,
+    "The mean lies far above the median at small α. At a = 8 the median is flat, while the mean "
+    "still favours the Gaussian.",
 )
 
-# %% tags=["hide-input"]
-if study.preset == "published":
-    nb.show(report.figures["figure3"], "This run's trimmed mean beside Figure 3, panel by panel.")
-
 # %% [markdown]
-# With the defaults, the mean lies far above the median at small $\alpha$. At $a = 8$ the median is
-# flat, while the mean still favours the Gaussian.
-#
 # ## What to remember
 #
 # - One formula gives Figure 1's medians and Figure 3's trimmed means, to about 9%. It is for the
@@ -556,21 +570,22 @@ if study.preset == "published":
 
 # %% [markdown]
 # ## Exercises
-#
+
+# %% [markdown]
 # **1. Derive** (medium). At $\alpha = 2$ the loss $\frac12(\theta^\top x)^2$ has a mean. Find its
 # expected gap for a small step and a long run, given that $1/\lambda$ has the mean
-# $1/(v(1 - \gamma))$. Evaluate it at the paper's settings for both $d$, and compare with Figure 1.
+# $1/(v(1 - \gamma))$. Evaluate it for $s = 0.1$, $n = 1000$ and both $d$, and compare with
+# Figure 1.
 #
 # <details><summary>Solution</summary>
 #
 # The iterate is Gaussian with covariance $s^2A^{-1}$. The training loss is $s^2 d/2$, and the
 # population loss is $s^2 v \operatorname{tr}(A^{-1})/2$. So the gap is
-# $\frac12 s^2 d\,\gamma/(1 - \gamma)$, whatever $a$ is.
+# $\frac12 s^2 d\,\gamma/(1 - \gamma)$, whatever $a$ is. At $a = 1$, Figure 1 ends at 0.0542
+# and 0.425.
 #
 # ```python
 # gaussian_gaps = [0.1**2 / 2 * d * d / (1000 - d) for d in (100, 250)]
-# medians = figure_1.query("a == 1 and alpha == 1.999")["median"].array
-# nb.table({"d": [100, 250], "formula": gaussian_gaps, "the paper at a = 1": medians})
 # ```
 #
 # **Answer:** 0.05556, 0.4167
@@ -596,10 +611,10 @@ nb.check(gaussian_gaps, "3.1")
 # </details>
 
 # %% [markdown]
-# **3. Compute** (medium). Repeat Figure 1 with other features, and with labels. `draw` below gives
-# Gaussian features of unequal scale, and noisy labels. Keep the paper's algorithm and the squared
-# loss, and use 200 training rows. Find the median gap at $\alpha = 1.2$, $1.6$ and $2$. You need
-# not take the steps, because `sgd.law(X, y).sample` draws the last iterate.
+# **3. Compute** (medium). `draw` below gives Gaussian features of unequal scale, and noisy labels.
+# Take 200 training rows, the squared loss, and 3,000 steps with $\eta = 0.1$ and $\Sigma = 0.1\,I$.
+# Find the median gap at $\alpha = 1.2$, $1.6$ and $2$. You need not take the steps, because
+# `sgd.law(X, y).sample` draws the last iterate.
 #
 # <details><summary>Solution</summary>
 #
@@ -623,7 +638,6 @@ nb.check(gaussian_gaps, "3.1")
 #         thetas = algorithm.law(*training).sample(20, generator)
 #         pooled.extend(squared_loss(thetas, *fresh) - squared_loss(thetas, *training))
 #     median_gaps.append(np.median(pooled))
-# print(np.round(median_gaps, 3))
 # ```
 #
 # **Answer:** 0.0988, 0.0255, 0.0146
@@ -641,3 +655,7 @@ def draw(n: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray
 median_gaps = ...
 
 nb.check(median_gaps, "3.3")
+
+# %% tags=["remove-cell"]
+# If you changed a parameter, your result appears here.
+parameters.show_if_own(show_result)

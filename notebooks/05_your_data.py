@@ -6,7 +6,9 @@
 # noise beside two rivals: no noise at all, and a ridge, which is weight decay. It runs in about ten
 # seconds.
 #
-# Without a file it reads an example. For [a file of your own](../book/your_files.md):
+# Without a file it reads an example. In JupyterLab, drag [your file](../book/your_files.md) into
+# the file list, beside this notebook. Then set `data = "houses.csv"` and `target = "price"` below,
+# and choose Run All Cells. In a terminal:
 #
 # ```bash
 # papermill notebooks/05_your_data.ipynb -p data houses.csv -p target price > run.ipynb
@@ -19,25 +21,23 @@ import numpy as np
 
 import heavystab as hs
 from heavystab import notebook as nb
-from heavystab.progress import tell
 from heavystab.runs.study import run_study
 from heavystab.studies.own_data.study import OwnDataStudy
-from heavystab.theory.stable import shifted_moment
 
 parameters = nb.Parameters(OwnDataStudy)
 
 # %% tags=["parameters"]
 data = None  # a CSV, .xlsx or .npy file, or in Python a DataFrame; by default, an example
 target = None  # the labels' column, by name or position; by default, zero labels
-drop = None  # the columns to leave out, such as id,date
-missing_values = None  # the cells that mean missing, such as -999,NA, in place of the usual ones
+drop = None  # the columns to leave out, such as "id,date"
+missing_values = None  # the cells that mean missing, such as "-999,NA", in place of the usual ones
 missing = "error"  # what to do with a row that has a missing value: error or drop
 text = "error"  # what to do with a column of text: error, drop or onehot
 header_row = None  # the line that names the columns, or 0 if none does
-encoding = None  # the file's encoding, such as cp1250, unless it is UTF or cp1252
+encoding = None  # the encoding, such as "cp1250", unless it is UTF or cp1252
 standardise = True  # whether to centre and scale each column
 p = 1  # the power p in the loss
-noise = 0.1  # the scale s of the noise, with Σ = sI; 0 for none
+noise = 0.1  # the number that multiplies I in the noise's Σ; 0 for none
 eta = None  # the step size; by default, the continuous-time SDE
 horizon = None  # how long to train, in time or with eta in steps; by default, for ever
 ridge = 0  # the weight decay, which is added to the diagonal of A
@@ -56,8 +56,7 @@ p = study.p
 # %% [markdown]
 # ## The table
 #
-# Here is what was read, with anything that was left out. Rows are numbered as in the file, counting
-# any header.
+# Rows are numbered as in the file, counting any header.
 
 # %% tags=["hide-input"]
 nb.announce("\n".join(f"{line}." for line in [study.what_was_read(), *study.table.notes]))
@@ -73,9 +72,9 @@ nb.announce("\n".join(f"{line}." for line in [study.what_was_read(), *study.tabl
 # %%
 report = run_study(study)
 results = report.results
-split = study.split(1)
 
 # %% tags=["hide-input"]
+split = study.split(1)  # the one that `results` describes
 least, greatest = split.spectrum.values[[0, -1]]
 largest_step = 2 * (1 + study.momentum) / (greatest + study.ridge)
 limit = "2(1 + momentum)" if study.momentum else "2"
@@ -94,7 +93,7 @@ nb.announce("\n".join(f"{line}." for line in summary))
 # That takes the row out of the fit and keeps $n$. Its *effect* is the greatest change in
 # $\mathbb{E}|\theta^\top x - y|^p$ at any held-out row, or at the blanked row itself. A fit often
 # changes most at the very row that it has lost. The *gap* is the expected held-out loss minus the
-# expected training loss.
+# expected training loss. Here are both for the first `split`.
 
 
 # %%
@@ -168,8 +167,6 @@ nb.show(
 # %% [markdown]
 # ## Noise never lowers the expected test loss
 #
-# For $p \ge 1$, one result holds for every table.
-#
 # <div class="alert alert-success" style="color: #222">
 #
 # **For $p \ge 1$, added noise never lowers the expected loss (proved)**
@@ -195,22 +192,20 @@ nb.show(
 # neither noise nor an added ridge. It then follows one $\alpha$ as the noise grows, or the ridge as
 # that grows. To compare methods at equal loss, pick a place on the horizontal axis, and see which
 # curve is lowest there. Methods with a far greater loss lie off the right edge.
-
-# %% tags=["hide-input"]
-nb.show(
-    report.figures["comparison"],
-    "Stability against held-out loss, with one curve for each α and one for the ridge.",
-)
-
-# %% [markdown]
+#
 # A split that is hard for one method is hard for all. So we measure each change from the star
 # within a split, and then take the mean over the splits. A negative change is a gain, and a
-# positive one is a cost. We quote three values of $\alpha$ and three ridges, from the two ends and
-# the middle of each list.
+# positive one is a cost.
+
 
 # %% tags=["hide-input"]
-nb.say("\n\n".join(report.verdict.splitlines()))
-tell(report.verdict)
+def show_result() -> None:
+    alt = "Stability against held-out loss, with one curve for each α and one for the ridge."
+    nb.show(report.figures["comparison"], alt)
+    nb.announce(report.verdict)
+
+
+parameters.show_if_default(show_result)
 
 # %% [markdown]
 # ## At the worst test label
@@ -223,22 +218,20 @@ tell(report.verdict)
 
 # %%
 kept = split.row_numbers != report.tables["rows"]["row"].iloc[0]
-x_lost = split.X[~kept]
-y_lost = split.y[~kept]
-gaussian = study.algorithm(2)
-methods = {"neither": replace(gaussian, noise=0), "Gaussian noise": gaussian}
+whole = split.X, split.y
+blanked = split.X * kept[:, None], split.y * kept
+lost = split.X[~kept], split.y[~kept]
+
+noisy = study.algorithm(2)
+methods = {"neither": replace(noisy, noise=0), f"noise at α = {noisy.alpha:g}": noisy}
 for added in report.tables["comparison"].query("ridge > 0")["ridge"].iloc[:3]:
-    methods[f"a ridge of {added:g}"] = replace(gaussian, noise=0, ridge=study.ridge + added)
+    methods[f"a ridge of {added:g}"] = replace(noisy, noise=0, ridge=study.ridge + added)
 
 changes = []
 for name, method in methods.items():
-    before = method.law(split.X, split.y)
-    after = method.law(split.X * kept[:, None], split.y * kept)
-    own = np.abs(after.loss(x_lost, y_lost, 1) - before.loss(x_lost, y_lost, 1))
-    d_centre = x_lost @ (after.centre - before.centre)
-    d_scale = np.sqrt(after.exponent(x_lost)) - np.sqrt(before.exponent(x_lost))
-    worst = shifted_moment(1, 2, d_centre, d_scale**2)
-    changes.append({"method": name, "at its own label": own[0], "at the worst label": worst[0]})
+    own = hs.stability_on(method, whole, blanked, lost)
+    worst = hs.stability_on(method, whole, blanked, lost, worst_label=True)
+    changes.append({"method": name, "at its own label": own, "at the worst label": worst})
 nb.table(changes)
 
 # %% [markdown]
@@ -270,10 +263,10 @@ nb.table(changes)
 # </details>
 
 # %% [markdown]
-# **2. Compute** (medium). Standardising is a choice. Take 80 training rows and 20 held-out rows of
-# three Gaussian features, with zero labels. For the stationary SDE with $\Sigma = I$ and $p = 1$,
-# find the most stable $\alpha$ when the first row is blanked. Then multiply every row by 1,000,
-# and find it again.
+# **2. Compute** (medium). Standardising is a choice. `X` and `held_out` below have Gaussian
+# features and zero labels. For the stationary SDE with $\Sigma = I$ and $p = 1$, find the most
+# stable $\alpha$ at the held-out rows when the first row of `X` is blanked. Then multiply every row
+# by 1,000, and find it again.
 #
 # <details><summary>Solution</summary>
 #
@@ -285,7 +278,6 @@ nb.table(changes)
 # for unit in (1, 1000):
 #     sets = unit * X, unit * np.vstack([0 * X[:1], X[1:]]), unit * held_out
 #     alpha = hs.best_alpha(lambda a, sets=sets: hs.stability_on(hs.HeavyTailedSGD(a), *sets))
-#     print(f"× {unit}: best α = {alpha:.2f}")
 #     most_stable.append(alpha)
 # ```
 #
@@ -310,3 +302,7 @@ nb.check(most_stable, "5.2")
 # One split has a sampling error of order $1/\sqrt{n}$, while stability is of order $1/n$.
 #
 # </details>
+
+# %% tags=["remove-cell"]
+# If you changed a parameter, your result appears here.
+parameters.show_if_own(show_result)

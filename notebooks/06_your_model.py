@@ -3,7 +3,7 @@
 #
 # *How heavy-tailed is your network, layer by layer, and can you believe the number?* This chapter
 # applies the estimators of [Appendix I](appendix_i_tail_index.ipynb) to a checkpoint. It runs in
-# about half a minute, and computes each sentence about a result.
+# about half a minute.
 #
 # **This chapter needs the full install,** unless you give it a safetensors or `.npz` file: run
 # `make install` before you run it.
@@ -37,7 +37,7 @@ if study.weights is None:
     nb.require_full_install()
 
 # %% [markdown]
-# ## The verdict
+# ## Layer by layer
 #
 # The study calls `hs.layer_tails`, which estimates $\alpha$ in each layer from the characteristic
 # function (*cf*) of its samples. A sample, or *row*, holds the weights into one unit, or one kernel
@@ -49,27 +49,26 @@ if study.weights is None:
 
 # %%
 report = run_study(study)
-layers = report.results
-
-# %% tags=["hide-input"]
-nb.announce(report.verdict)
 
 # %% [markdown]
-# ## Layer by layer
-#
 # For a stable law, $\log(-\log|\text{cf}(u)|)$ is a line in $\log u$, of slope $\alpha$. Low
 # frequencies $u$ see the tails, and high ones see the bulk. The *departure* is the slope in the
 # bulk minus the slope in the tails, so it is 0 for a stable law. The column `mohammadi` is each
 # layer's $\hat\alpha$.
 
+
 # %% tags=["hide-input"]
-nb.show(
-    report.figures["layers"],
-    "Two estimates of each layer's tail index, and the index of its normalised rows.",
-)
-shown = layers[["layer", "shape", "axis", "alpha", "mohammadi", "departure", "alpha_normalised"]]
-shown = shown.assign(layer=layers["layer"].map(nb.literal), verdict=layers["verdict"])
-nb.table(shown.round(2).rename(columns={"alpha": "α", "alpha_normalised": "normalised"}))
+def show_result() -> None:
+    alt = "Two estimates of each layer's tail index, and the index of its normalised rows."
+    nb.show(report.figures["layers"], alt)
+    columns = ["layer", "shape", "axis", "alpha", "mohammadi", "departure", "alpha_normalised"]
+    layers = report.results[[*columns, "verdict"]].round(2)
+    layers["layer"] = layers["layer"].map(nb.literal)
+    nb.table(layers.rename(columns={"alpha": "α", "alpha_normalised": "normalised"}))
+    nb.announce(report.verdict)
+
+
+parameters.show_if_default(show_result)
 
 # %% [markdown]
 # `results.csv` has each layer's intervals and warnings. `skipped.csv` names every other tensor,
@@ -83,15 +82,14 @@ nb.table(shown.round(2).rename(columns={"alpha": "α", "alpha_normalised": "norm
 
 # %%
 rng = np.random.default_rng(0)
+count = 20
 for rows in (128, 8192):
-    matrices = rng.normal(size=(20, rows, 32)) * rng.uniform(0.6, 1.4, (20, rows, 1))
-    found = hs.layer_tails(
-        {f"matrix {k}": matrix for k, matrix in enumerate(matrices)}, axis="rows"
-    )
+    matrices = rng.normal(size=(count, rows, 32)) * rng.uniform(0.6, 1.4, (count, rows, 1))
+    named = {f"matrix {k}": matrix for k, matrix in enumerate(matrices)}
+    found = hs.layer_tails(named, axis="rows")
+    alpha = found["alpha"].median()
     rejected = (found["verdict"] == "not stable").sum()
-    print(
-        f"{rows} rows: α is about {found['alpha'].median():.1f}, and {rejected} of 20 are rejected"
-    )
+    print(f"{rows} rows: α is about {alpha:.1f}, and {rejected} of {count} are rejected")
 
 # %% [markdown]
 # Both sizes have an $\alpha$ below 2. With few rows, the tests seldom notice that the law is not
@@ -127,13 +125,10 @@ for rows in (128, 8192):
 #
 # <details><summary>Solution</summary>
 #
-# The matrix is stored transposed. Its rows look Gaussian, and a warning points to the columns.
+# The matrix is stored transposed. Its rows give 2, and a warning points to the columns.
 #
 # ```python
-# for choice in ("auto", "columns"):
-#     (row,) = hs.layer_tails(secret, axis=choice).itertuples()
-#     print(f"{choice}: α = {row.alpha:.1f}. {row.warnings}")
-# index = row.alpha
+# index = hs.layer_tails(secret, axis="columns")["alpha"][0]
 # ```
 #
 # **Answer:** 1.53
@@ -141,8 +136,9 @@ for rows in (128, 8192):
 # </details>
 
 # %% tags=["exercise"]
-rng = np.random.default_rng(6)
-secret = {"layer.weight": hs.sample_stable(rng.uniform(1.1, 1.9), 4000, dim=200, rng=rng).T}
+generator = np.random.default_rng(6)
+draws = hs.sample_stable(generator.uniform(1.1, 1.9), 4000, dim=200, rng=generator)
+secret = {"layer.weight": np.column_stack(draws)}
 # Your answer: the tail index, as one number.
 index = ...
 
@@ -162,7 +158,6 @@ nb.check(index, "6.2")
 # ```python
 # masks = [np.resize([factor] + 9 * [1], (2000, 1)) for factor in (1e-4, 0)]
 # estimates = [hs.layer_tails({"weight": dense * mask})["mohammadi"][0] for mask in masks]
-# print("α̂ = {:.1f} and {:.1f}".format(*estimates))
 # ```
 #
 # **Answer:** 1.37, 2
@@ -175,3 +170,7 @@ dense = np.random.default_rng(0).normal(size=(2000, 64))
 estimates = ...
 
 nb.check(estimates, "6.3")
+
+# %% tags=["remove-cell"]
+# If you changed a parameter, your result appears here.
+parameters.show_if_own(show_result)

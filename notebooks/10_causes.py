@@ -7,7 +7,7 @@
 #
 # **This chapter needs the full install:** run `make install` before you run it. It takes under a
 # minute, because its main results come from a longer run that is stored with the book. The
-# parameters set only [your own run](#Your-own-run), at the end.
+# parameters set only [your own run](#Your-own-run).
 
 # %%
 from heavystab import notebook as nb
@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from scipy import optimize, stats
+from scipy import stats
 from torch import Tensor, nn
 
 import heavystab as hs
@@ -33,7 +33,7 @@ parameters = nb.Parameters(CauseStudy)
 
 # %% tags=["parameters"]
 preset = "quick"  # the size of the study: quick or laptop
-alphas = None  # the tail indices to compare with α = 2
+alphas = None  # the tail indices to compare with the Gaussian
 splits = None  # how many training sets to draw, counting up from seed
 repeats = None  # pairs of twins on each training set
 seed = 0  # the seed of every random draw
@@ -111,18 +111,26 @@ def train(model: nn.Module, batches: list, lr: float, ridge: float, **noise: obj
 
 
 # %% tags=["nbval-ignore-output"]
+def kicks(seed: int) -> dict:
+    return {"alpha": 1.8, "scale": study.scale, "seed": seed}
+
+
 def wrong(model: nn.Module, rows: tuple) -> Tensor:
     return torch.sigmoid(-margins(model, rows)).detach()
 
 
+def full_batches(rows: tuple) -> list:
+    return [rows] * study.steps
+
+
 def fit(rows: tuple, seed: int, width: int = 0) -> nn.Module:
-    noise = {"alpha": 1.8, "scale": study.scale, "seed": seed}
-    return train(build(width, seed), [rows] * study.steps, study.lr, study.ridge, **noise)
+    return train(build(width, seed), full_batches(rows), study.lr, study.ridge, **kicks(seed))
 
 
 data, neighbour, test = cause_run.split(study.digits, study.n, study.seed)
-twins = hs.twin_stability(fit, data, neighbour, test, wrong, repeats=20, rng=0)
-print(f"Stability from 20 pairs: {twins.value:.2f}, between {twins.low:.2f} and {twins.high:.2f}")
+pairs = 20
+twins = hs.twin_stability(fit, data, neighbour, test, wrong, repeats=pairs, rng=0)
+print(f"Stability from {pairs} pairs: {twins.value:.2f}, from {twins.low:.2f} to {twins.high:.2f}")
 
 # %% [markdown]
 # That interval is far too wide to compare one $\alpha$ with another. We need thousands of pairs, so
@@ -136,18 +144,18 @@ def flat(model: nn.Module) -> np.ndarray:
 
 
 library = study.runs()[0]
-for width in (0, study.width):
-    idle = build(width, seed=0)
+for hidden in (0, study.width):
+    idle = build(hidden, seed=0)
     optimizer = torch.optim.SGD(idle.parameters(), lr=study.lr)
-    add_stable_noise(optimizer, 1.8, study.scale, seed=0)
+    add_stable_noise(optimizer, **kicks(seed=0))
     (0 * objective(idle, data)).backward()
     path = [flat(idle)]
-    for _ in range(study.steps):
+    for _ in full_batches(data):
         optimizer.step()
         path.append(flat(idle))
     (weights,) = library.fit(data, path[0][None], np.diff(path, axis=0), scale=1)
-    agree = np.allclose(weights, flat(fit(data, 0, width)), atol=0.01)
-    print(f"Width {width}: all {len(weights)} weights agree to 0.01: {agree}")
+    agree = np.allclose(weights, flat(fit(data, 0, hidden)), atol=0.01)
+    print(f"Width {hidden}: all {len(weights)} weights agree to 0.01: {agree}")
 
 # %% tags=["hide-input"]
 nb.say(
@@ -162,8 +170,7 @@ nb.say(
 # ## At equal scale
 #
 # We give each result as a change from Gaussian noise, $\alpha = 2$. Every $\alpha$ sees the same
-# training sets, so the 95% intervals come from paired differences between those sets. The dotted
-# lines are the *control*, which is the same training with no noise at all.
+# training sets, so the 95% intervals come from paired differences between those sets.
 
 
 # %%
@@ -180,20 +187,20 @@ def change(runs: pd.DataFrame, column: str) -> pd.DataFrame:
 NAMES = {"stability": "stability (lower is more stable)", "gap": "gap", "test_loss": "test loss"}
 EQUAL = {"scale": "scale", "loss": "mean loss", "median": "median loss"}
 groups = dict(list(results.groupby(["model", "equal"])))
-alphas = np.unique(results["alpha"].dropna())
+tails = np.unique(results["alpha"].dropna())
 
 
-def summarise(runs: pd.DataFrame) -> None:
+def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     """Tabulate the changes at the least α."""
     alpha = runs["alpha"].min()
     rows = []
     for (model, equal), group in runs.dropna(subset="alpha").groupby(["model", "equal"]):
         row = {f"α = {alpha:g} against 2": f"{model}, equal {EQUAL[equal]}"}
         for column, name in NAMES.items():
-            percent, error = change(group, column).loc[alpha]
+            percent, error = change(group, column).loc[alpha, ["percent", "error"]]
             row[name] = f"{percent:+.1f}% ± {error:.1f}"
         rows.append(row)
-    nb.table(rows)
+    return pd.DataFrame(rows)
 
 
 def compare(equal: str, alt: str) -> None:
@@ -208,18 +215,15 @@ def compare(equal: str, alt: str) -> None:
         ax.axhline(0, color="0.7", linewidth=0.8)
         for model, color, marker, shift in models:
             runs = groups[model, equal]
-            percent, error = change(runs, column).T.to_numpy()
-            ax.errorbar(alphas + shift, percent, error, fmt=marker, color=color, label=model)
-            gaussian = runs.loc[runs["alpha"] == 2, column].mean()
-            control = 100 * (groups[model, "no noise"][column].mean() / gaussian - 1)
-            ax.axhline(control, color=color, linestyle=":", label=f"{model}, no noise")
-        ax.set(title=name, xticks=alphas)
+            percent, error = change(runs, column)[["percent", "error"]].T.to_numpy()
+            ax.errorbar(tails + shift, percent, error, fmt=marker, color=color, label=model)
+        ax.set(title=name, xticks=tails)
     for ax in axes[1]:
         ax.set_xlabel("α")
     fig.supylabel("change from α = 2 (%), with 95% intervals", size=10)
     nb.legend_below(ax)
     nb.show(fig, alt)
-    summarise(results[results["equal"] == equal])
+    nb.table(summarise(results[results["equal"] == equal]))
 
 
 compare("scale", "At equal scale, α = 1.2 raises both losses and makes both models more stable.")
@@ -265,7 +269,7 @@ compare("median", "At equal median loss, heavier tails help logistic regression,
 #
 # ### Against no noise
 #
-# Here are the measures themselves, for the two ends of the range and for the control.
+# Here are the measures themselves, for the two ends of the range and without noise.
 
 # %% tags=["hide-input"]
 shown = {"scale": "σ", "train_loss": "training loss", "test_loss": "test loss", "gap": "gap"}
@@ -276,7 +280,7 @@ for model in ("logistic", "network"):
     settings["α = 2"] = groups[model, "scale"].query("alpha == 2")
     for equal in ("loss", "median"):
         runs = groups[model, equal]
-        settings[f"α = {alphas[0]:g}, equal {EQUAL[equal]}"] = runs[runs["alpha"] == alphas[0]]
+        settings[f"α = {tails[0]:g}, equal {EQUAL[equal]}"] = runs[runs["alpha"] == tails[0]]
     for setting, runs in settings.items():
         lines.append({"": f"{model}, {setting}", **runs[list(shown)].mean().rename(shown)})
 nb.table(lines)
@@ -292,15 +296,23 @@ nb.table(lines)
 #
 # ## Your own run
 #
-# The default is too small to resolve much, and shows the method. The stored run is
-# `papermill notebooks/10_causes.ipynb run.ipynb -p preset laptop`, and
+# The stored run is `papermill notebooks/10_causes.ipynb run.ipynb -p preset laptop`, and
 # [the manual](../book/running.md) has the other parameters. To try a model of your own, see
 # [Your own training loop](../book/your_loop.md).
 
-# %% tags=["nbval-ignore-output"]
+# %%
 report = run_study(own_study)
-nb.announce(report.verdict)
-summarise(pd.concat(report.tables.values()))
+
+
+# %% tags=["hide-input", "nbval-ignore-output"]
+def show_result() -> None:
+    changes = summarise(pd.concat(report.tables.values()))
+    nb.announce(f"{changes.to_string(index=False)}\n\n{report.verdict}")
+
+
+parameters.show_if_default(
+    show_result, "This run shows the method, but is too small to resolve much."
+)
 
 # %% [markdown]
 # ## What to remember
@@ -316,7 +328,8 @@ summarise(pd.concat(report.tables.values()))
 # then *clipped* helps deep networks to avoid sharp minima. Our runs do not test that. We flipped
 # one label, where uniform stability takes the worst of all changes. And added noise is not
 # [the noise of SGD](07_minibatch_sgd.ipynb).
-#
+
+# %% [markdown]
 # ## Exercises
 #
 # **1. Find the faulty step** (easy). "At equal scale, logistic regression has a smaller gap at
@@ -328,7 +341,8 @@ summarise(pd.concat(report.tables.values()))
 # fell. A model that tosses a coin has no gap at all.
 #
 # </details>
-#
+
+# %% [markdown]
 # **2. Compute** (medium). Take the stationary SDE in one dimension, with zero labels and curvature
 # $A$. At which $A$ does the iterate have the same scale, $G(1)^{1/\alpha}$, at $\alpha = 1.2$ as at
 # $\alpha = 2$? On which side are heavy tails the larger noise?
@@ -339,8 +353,11 @@ summarise(pd.concat(report.tables.values()))
 # $1/A$ is long, and heavy tails are the larger noise.
 #
 # ```python
+# from scipy import optimize
+#
+#
 # def excess(A: float) -> float:
-#     scales = [hs.HeavyTailedSGD(a).law([[A**0.5]]).exponent([1]) ** (1 / a) for a in pair]
+#     scales = [hs.HeavyTailedSGD(a).law([[A**0.5]]).exponent([1]) ** (1 / a) for a in (1.2, 2)]
 #     return scales[0] - scales[1]
 #
 #
@@ -352,9 +369,6 @@ summarise(pd.concat(report.tables.values()))
 # </details>
 
 # %% tags=["exercise"]
-pair = (1.2, 2)
-
-
 # Your answer: the curvature at which the two scales are equal.
 curvature = ...
 
@@ -371,3 +385,7 @@ nb.check(curvature, "10.2")
 # That is $5.03\,\sigma$ at $\alpha = 2$ and $22.4\,\sigma$ at 1.2, which gives $\sigma = 0.056$.
 #
 # </details>
+
+# %% tags=["remove-cell"]
+# If you changed a parameter, your result appears here.
+parameters.show_if_own(show_result)

@@ -5,7 +5,7 @@ papermill runs a misspelt parameter with the defaults and reports success, so we
 
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from IPython.core.getipython import get_ipython
 
 from heavystab import _checks
+from heavystab.notebook.display import say
 from heavystab.runs.settings import (
     ExistingPath,
     Settings,
@@ -48,6 +49,7 @@ class Parameters(Generic[S]):
         self._settings = settings
         self._names = names.split() or list(settings.declared())
         self._injected: list[str] = []
+        self._is_own_run = False
         self._hooks = []
         shell = get_ipython()
         if shell is not None:
@@ -63,12 +65,31 @@ class Parameters(Generic[S]):
         settings = self._settings(**{name: namespace[name] for name in self._names})
         if isinstance(settings, Study):  # now, and not when the chapter reaches its run
             settings.output().check(settings.inputs())
+            self._is_own_run = bool(settings.chosen())
         return settings
 
     def values(self, namespace: Mapping[str, Any]) -> list[Any]:
         """Return the checked value of each parameter, in the order of their names."""
         settings = self.read(namespace)
         return [getattr(settings, name) for name in self._names]
+
+    def show_if_default(self, show_result: Callable[[], None], remark: str = "") -> None:
+        """Show the default run's result where the chapter discusses it, and then a remark on it.
+
+        The remark is Markdown, and holds whatever is true of the default run alone.
+        """
+        if self._is_own_run:
+            say("*The result for your parameters is at the end of this notebook.*")
+            return
+        show_result()
+        if remark:
+            say(remark)
+
+    def show_if_own(self, show_result: Callable[[], None]) -> None:
+        """Show the result of any other run, under a heading. This is the chapter's last cell."""
+        if self._is_own_run:
+            say("## Your result")
+            show_result()
 
     def _watch(self, lines: list[str]) -> list[str]:
         """Note the injected names. A cell with an unknown one is not run: ``read`` refuses it."""
