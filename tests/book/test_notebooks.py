@@ -25,7 +25,7 @@ def code_cells(name):
 def test_the_py_is_what_jupytext_writes_for_the_notebook_which_names_no_pair(name):
     source = (NOTEBOOKS / f"{name}.py").read_text()
     assert as_text(committed(name)) == source, f"run: make notebooks ONLY={name}"
-    assert "jupytext" not in committed(name).metadata
+    assert "formats" not in committed(name).metadata.get("jupytext", {})
 
 
 def test_papermill_knows_every_parameter(name):
