@@ -343,7 +343,8 @@ if with_square:
 # less well, since the limit leaves out the scatter that a finite $d$ adds.
 #
 # **With the squared loss, one formula gives Figure 1's medians and Figure 3's trimmed means to
-# about 9%.** Nothing was fitted but the choice of loss. We infer it from the match: we found no
+# about 9%.** Nothing was fitted but the choice of loss
+# ([erratum E11](errata.ipynb#E11:-Figure-1-and-Figure-3)). We infer it from the match: we found no
 # code, and the authors have not confirmed it. The match would be the same without the factor
 # $\frac12$ in the loss, if the noise were smaller by a factor of $\sqrt2$.
 #

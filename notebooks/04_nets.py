@@ -121,7 +121,8 @@ nb.table({"the paper's panel": title, **judge(runs)} for title, runs in publishe
 # correlation), and that the lightest tails score worst, in all nine panels. The second half of the
 # V, a loss on the heavy side, passes our rule in three. There it is small: 0.07 points for FCN4 on
 # MNIST, or seven test images, and under one point on CIFAR-10. In four panels the heaviest third
-# scores best: the three CNNs, and FCN6 on CIFAR-100.
+# scores best: the three CNNs, and FCN6 on CIFAR-100
+# ([erratum E12](errata.ipynb#E12:-Figure-2)).
 #
 # **They do not show** that the tails are the cause, since $\eta/b$ moves both axes. All the runs of
 # a panel share one test set, and our rule does not allow for that. And $\hat\alpha$ is above 1.75
@@ -182,7 +183,7 @@ print(f"Every layer agrees to 1% of how far it moved: {max(errors) < 0.01}")
 #
 # At width 2048, our networks have as many weights as the paper prints for MNIST and CIFAR-10. So
 # the paper's networks have no biases either. Its counts for CIFAR-100 are too low to allow for
-# ninety more classes.
+# ninety more classes ([erratum E10](errata.ipynb#E10:-Table-1)).
 
 # %%
 rows = []

@@ -361,7 +361,8 @@ nb.slider(fig, update, "tail index α", indices, 0.5, alt)
 
 # %% [markdown]
 # ## Exercises
-#
+
+# %% [markdown]
 # **1. Compute** (easy). Take the stationary SDE at $\alpha = 1.5$, with $p = R = 1$, $d = 5$ and
 # $m = 0.1$. How many rows bring its uniform stability down to 0.01?
 #

@@ -25,6 +25,9 @@ def _expanded(directive: re.Match[str]) -> str:
     if name == "eval-rst":
         names = re.findall(r"auto\w+:: ([\w.]+)", body)
         return "\n\n".join(entry for name in names for entry in _entries(name, _definition(name)))
+    if name == "image":
+        (description,) = re.findall(":alt: (.*)", body)
+        return f"![{description}]({arguments})"
     if name == "csv-table":
         (file,) = re.findall(":file: (.*)", body)
         return markdown(list(csv.reader((ROOT / "book" / file).read_text().splitlines())))
