@@ -2,8 +2,9 @@
 
 import os
 import platform
+import re
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,22 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
         yield
 
 
+def _solved(question: str, cell: str) -> str:
+    """Return an exercise's cell with its solution in the blank, and a check that can fail."""
+    (solution,) = re.findall(r"```python\n(.*?)```", question, re.DOTALL)
+    ((given, name, number),) = re.findall(
+        r'(?s)(.*\n)(\w+) = \.\.\.\s+nb.check\(\2, (".*")\)', cell
+    )
+    verdict = f"nb.exercises.verdict({name}, **nb.exercises.answers()[{number}])"
+    return f"{given}{solution}\nassert {verdict} == 'Right.', {name}"
+
+
+@pytest.fixture
+def solved() -> Callable[[str, str], str]:
+    """What fills in an exercise for nbval."""
+    return _solved
+
+
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Say what nbval runs and compares in each cell."""
     for item in items:
@@ -60,10 +77,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         if platform.machine() != "x86_64" and item.path.stem in TRAIN_A_NETWORK:
             item.options["check"] = False
         if "exercise" in item.cell.metadata.get("tags", []):
-            from chapters import solved
-
             question = item.parent.nb.cells[item.parent.nb.cells.index(item.cell) - 1]
-            item.cell.source = solved(question.source, item.cell.source)
+            item.cell.source = _solved(question.source, item.cell.source)
             item.options["check"] = False  # since the solved cell fails by itself if it is wrong
 
 

@@ -1,7 +1,6 @@
 """Reading a chapter's code and its outputs."""
 
 import ast
-import re
 from types import SimpleNamespace
 
 from project import NOTEBOOKS
@@ -15,16 +14,6 @@ def functions_of(chapter, **variables):
     tree.body = [node for node in tree.body if isinstance(node, kept)]
     exec(compile(tree, source, "exec"), variables)
     return SimpleNamespace(**variables)
-
-
-def solved(question, cell):
-    """An exercise's cell, with its solution's code in the blank, and a check that can fail."""
-    (solution,) = re.findall(r"```python\n(.*?)```", question, re.DOTALL)
-    given, name, number = re.fullmatch(
-        r'(?s)(.*\n)(\w+) = \.\.\.\n\nnb.check\(\2, (".*")\)', cell
-    ).groups()
-    verdict = f"nb.exercises.verdict({name}, **nb.exercises.answers()[{number}])"
-    return f"{given}{solution}\nassert {verdict} == 'Right.', {name}"
 
 
 def printed(notebook):

@@ -9,7 +9,7 @@ from itertools import pairwise
 import handouts
 import nbformat
 import pytest
-from chapters import functions_of, solved
+from chapters import functions_of
 from project import CHAPTERS, NOTEBOOKS, SUMMARIES, run
 
 import heavystab as hs
@@ -61,7 +61,7 @@ def test_each_exercise_has_its_own_key_which_its_solution_states_and_no_cell_sho
     assert sorted(numbers) == sorted(answers())
 
 
-def test_chapter_4s_solutions_are_right_although_make_test_gives_it_to_no_nbval():
+def test_chapter_4s_solutions_are_right_although_make_test_gives_it_to_no_nbval(solved):
     ((question, cell),) = exercises("04_nets")
     namespace = vars(functions_of("04"))
     exec(solved(question.source, cell.source), namespace)
