@@ -1,6 +1,7 @@
 """The built book, opened from disk in each browser. Run ``make`` first."""
 
 import re
+import zipfile
 from urllib.parse import unquote, urlparse
 
 import pytest
@@ -240,9 +241,9 @@ def test_the_dark_theme_prints_dark_text(visit):
 
 def test_a_solution_opens_with_its_code(visit):
     solution = visit("notebooks/01_heavy_tails").locator("details.solution").nth(1)
-    expect(solution.locator(".cell_output")).to_be_hidden()
+    expect(solution.locator(".highlight-python")).to_be_hidden()
     solution.locator("summary").click()
-    expect(solution.locator(".cell_output")).to_be_visible()
+    expect(solution.locator(".highlight-python")).to_be_visible()
 
 
 def test_the_menu_works_at_phone_width(visit):
@@ -262,3 +263,14 @@ def test_the_menu_works_at_phone_width(visit):
 def test_each_chapter_can_be_downloaded_as_a_notebook(browser, name):
     assert f"_sources/notebooks/{name}.ipynb" in (HTML / f"notebooks/{name}.html").read_text()
     assert (HTML / "_sources" / "notebooks" / f"{name}.ipynb").is_file()
+
+
+@CHROMIUM_ONLY
+def test_the_archive_has_a_pdf_of_every_figure(browser):
+    with zipfile.ZipFile(HTML / "figures.zip") as archive:
+        files = {name: archive.read(name) for name in archive.namelist() if name.endswith(".pdf")}
+    assert all(content.startswith(b"%PDF") for content in files.values())
+    assert "figures/00_the_paper-the-theorems-1.pdf" in files
+    for name in CHAPTERS:
+        figures = (NOTEBOOKS / f"{name}.ipynb").read_text().count('"image/png": "')
+        assert sum(file.startswith(f"figures/{name}-") for file in files) == figures, name
