@@ -1,4 +1,4 @@
-"""Running a chapter's study from Python."""
+"""The public names that need pandas and matplotlib, such as a chapter's study from Python."""
 
 import inspect
 from collections.abc import Callable
@@ -9,9 +9,12 @@ import pandas as pd
 from heavystab import _checks
 from heavystab.progress import tell
 from heavystab.runs.study import Study, run_study
+from heavystab.studies.networks.run_table import rate_trends
 from heavystab.studies.networks.study import NetworkStudy
 from heavystab.studies.own_data.study import OwnDataStudy
 from heavystab.studies.synthetic.study import SyntheticStudy
+
+__all__ = ["rate_trends", "run_networks", "run_own_data", "run_synthetic"]
 
 Runner = Callable[..., pd.DataFrame]
 

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 
 import heavystab as hs
-from heavystab.studies.networks.plots import run_figure
 from heavystab.studies.own_model import layers_figure
 from heavystab.studies.synthetic.plots import gap_figure
 from heavystab.studies.synthetic.summaries import summarise
@@ -23,9 +22,8 @@ def test_a_diverged_setting_is_drawn_as_words():
 
 
 def test_figure_2_counts_every_run_even_if_none_converged(tmp_path):
-    results = pd.DataFrame({"lr": [1.0, 2.0], "batch_size": 50, "status": "diverged"})
-    results[["alpha_hat", "test_accuracy", "dead_share"]] = np.nan
-    fig = run_figure(results, "")
+    runs = {"lr": [1.0, 2.0], "seed": 0, "alpha_hat": None, "test_accuracy": None}
+    fig = hs.rate_trends(runs).figure
     fig.savefig(tmp_path / "figure.png")
     panels = {ax.get_title(): ax for ax in fig.axes}
     (bars,) = panels["How the runs ended"].containers

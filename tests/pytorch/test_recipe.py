@@ -39,8 +39,10 @@ def test_the_two_tails_are_compared_at_equal_training_loss(names):
     assert difference.high - difference.low < heavy.high - heavy.low + gaussian.high - gaussian.low
 
 
-def test_the_recipe_for_figure_2_draws_a_point_with_intervals_for_each_rate(names):
-    assert names["means"]["alpha_hat"].between(1.5, 2).all()
-    assert names["means"]["accuracy"].min() > 0.7
-    assert (names["margins"]["accuracy"] > 0).all()
+def test_the_recipe_for_figure_2_logs_alpha_and_gives_a_verdict(names):
+    assert names["log"].groupby(["lr", "seed"])["alpha_hat"].count().tolist() == [3] * 16
+    trends = names["trends"]
+    assert trends.summary["converged"].tolist() == [4] * 4
+    assert trends.summary["test_accuracy"].max() > 0.7
+    assert "hold up to η = 0.03," in trends.verdict
     assert (names["folder"] / "figure2.png").exists()

@@ -7,6 +7,7 @@ from scipy import stats
 import heavystab as hs
 from heavystab.studies.networks import figure2, presets
 from heavystab.studies.networks.plots import run_figure
+from heavystab.studies.networks.trends import summary
 
 
 def panel(percents, alphas=None):
@@ -99,10 +100,10 @@ def test_the_published_points_have_their_credit_and_span_table_2():
 def test_a_users_figure_has_the_runs_the_seeds_intervals_and_the_papers_panel(title, tmp_path):
     runs = pd.concat(panel(percents) for percents in ([90, 95], [91, 96], [92, 97]))
     runs = runs.assign(alpha_low=0.5, alpha_high=2.0, dead_share=0.1)
-    figure = run_figure(runs, r"$\not{tex$", title)
+    figure = run_figure(runs, summary(runs), r"$\not{tex$", title)
     figure.savefig(tmp_path / "figure.png")
     panels = {ax.get_title(): ax for ax in figure.axes}
-    ours = panels["This run"]
+    ours = panels["These runs"]
     assert len(ours.collections[0].get_offsets()) == 6
     (bars,) = ours.containers
     across, upright = (lines.get_segments()[0] for lines in bars.lines[2])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import heavystab as hs
 from heavystab.studies.networks import trends
 
 RATES = [0.1, 0.2, 0.4, 0.8]
@@ -160,7 +161,7 @@ def test_too_few_runs_give_no_answer_and_a_remedy(case):
         "none converged": failing(results.copy(), results.index),
     }[case]
     assert answers(results) == ["not resolved"] * 3
-    assert "Raise `repeats`" in trends.verdict(results, IMAGES)
+    assert "Run more seeds" in trends.verdict(results, IMAGES)
 
 
 def test_each_batch_size_has_its_own_rows_and_verdict():
@@ -179,3 +180,80 @@ def test_a_mean_is_written_with_a_margin_only_if_three_seeds_converged():
     table = trends.means_in_brief(means)
     assert table["converged"] == ["3 of 3", "1 of 2", "0 of 1"]
     assert table["test accuracy (%)"] == ["91.00 ± 2.48", "95.00", "–"]  # 4.303/√3
+
+
+def own_runs():
+    return sweep([88, 89, 90, 89], -0.03)[["lr", "seed", "alpha_hat", "test_accuracy"]]
+
+
+def test_four_columns_give_the_verdict_the_summary_and_the_figure_of_a_full_table(tmp_path):
+    full = sweep([88, 89, 90, 89], -0.03)
+    failing(full, (full["lr"] == 0.8) & (full["seed"] > 5))
+    runs = full[list(own_runs())].sample(frac=1, random_state=0).set_axis([7] * len(full))
+    before = runs.copy()
+    found = hs.rate_trends(runs, test_images=IMAGES)
+    expected = hs.rate_trends(full.to_dict("records"), test_images=IMAGES)
+    assert expected.verdict == trends.verdict(full, IMAGES)
+    assert found.verdict == expected.verdict.replace("Batches of 50, with", "With")
+    assert "only up to a point" in found.verdict and "Diverged: 2 of 8" in found.verdict
+    assert list(found.summary) == list(expected.summary)
+    known = found.summary.dropna(axis="columns")
+    pd.testing.assert_frame_equal(known, expected.summary[list(known)])
+    pd.testing.assert_frame_equal(runs, before)
+
+    found.figure.savefig(tmp_path / "figure.png")
+    panels = {ax.get_title(): ax for ax in found.figure.axes}
+    assert panels.keys() == {"These runs", "How the runs ended", "η"}
+    (means,) = [line for line in panels["These runs"].lines if len(line.get_xdata()) == 4]
+    assert means.get_ydata() == pytest.approx(full.groupby("lr")["test_accuracy"].mean())
+
+
+@pytest.mark.parametrize("rounding", [0, 1e-8])
+def test_tied_counts_give_no_certainty_even_if_the_test_set_is_not_known(rounding):
+    runs = [
+        {"seed": seed, "lr": lr, "test_accuracy": (180 + seed + more) / 200 + seed * rounding}
+        for seed in range(3)
+        for lr, more in ((0.1, 0), (0.2, 1))
+    ]
+    runs = pd.DataFrame(runs).assign(alpha_hat=2.0)
+    assert hs.rate_trends(runs).verdict == hs.rate_trends(runs, test_images=200).verdict
+    assert "rise? Not resolved" in hs.rate_trends(runs).verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("lr", "fast", "a number, but got 'fast'"),
+        ("lr", 0, "a positive number"),
+        ("seed", None, "a number"),
+        ("alpha_hat", [1.9, 2], "a number"),
+        ("alpha_hat", np.nan, "a positive number, unless the run failed"),
+        ("test_accuracy", "91%", "a number"),
+        ("test_accuracy", 91, "a share from 0 to 1"),
+        ("test_accuracy", np.nan, "given, unless the run failed"),
+        ("batch_size", None, "a positive whole number"),
+        ("dead_share", np.inf, "a share"),
+        ("status", "done", "one of converged"),
+        ("status", None, "one of converged"),
+    ],
+)
+def test_a_bad_value_is_named_with_its_row(name, value, message):
+    runs = sweep([88, 89, 90, 89]).to_dict("records")
+    runs[5][name] = value
+    with pytest.raises(ValueError, match=f"^{name} in row 5 of runs must be {message}"):
+        hs.rate_trends(runs)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda runs: runs.drop(columns="seed"), "needs one column named seed, but its columns"),
+        (lambda runs: pd.concat([runs, runs["lr"]], axis=1), "needs one column named lr"),
+        (lambda runs: pd.concat([runs, runs[5:6]]), "Row 32 .* repeats .* lr = 0.2, seed = 1"),
+        (lambda runs: runs[:0], "a row for each run"),
+        (lambda runs: "results.csv", "runs must be a DataFrame"),
+    ],
+)
+def test_a_table_of_the_wrong_form_is_refused(spoil, message):
+    with pytest.raises(ValueError, match=message):
+        hs.rate_trends(spoil(own_runs()))

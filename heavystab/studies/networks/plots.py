@@ -35,46 +35,52 @@ def _dots(ax: Axes, runs: pd.DataFrame, colours: ScalarMappable, **style: Any) -
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
 
 
+def _ratios(rows: pd.DataFrame) -> pd.Series:
+    """Return η/b, or η if the batch size is not known."""
+    return rows["lr"] / rows["batch_size"].fillna(1)
+
+
 def _colour_of(colours: ScalarMappable, rows: pd.DataFrame) -> np.ndarray:
-    return colours.to_rgba((rows["lr"] / rows["batch_size"]).to_numpy())
+    return colours.to_rgba(_ratios(rows).to_numpy())
 
 
-def _means(ax: Axes, means: pd.DataFrame, x: str, y: str, colours: ScalarMappable) -> None:
-    """Join the means of one batch size in the order of their rates, with their intervals."""
+def _means(ax: Axes, table: pd.DataFrame, x: str, y: str, colours: ScalarMappable) -> None:
+    """Join the means of each batch size in the order of their rates, with their intervals."""
+    for _, means in table.query("converged > 0").groupby("batch_size", dropna=False):
+        across = means[f"{x}_high"] - means[x] if f"{x}_high" in means else None
+        up = means[f"{y}_high"] - means[y]
+        ax.plot(means[x], means[y], color="black", linewidth=1.2)
+        ax.errorbar(means[x], means[y], up, across, "none", ecolor="0.6", elinewidth=0.9)
+        sizes = np.where(means["converged"] >= FEWEST_SEEDS, 75, 28)
+        ax.scatter(means[x], means[y], sizes, _colour_of(colours, means), edgecolors="k", zorder=3)
 
-    def margins(column: str) -> pd.Series | None:
-        return means[f"{column}_high"] - means[column] if f"{column}_high" in means else None
 
-    ax.plot(means[x], means[y], color="black", linewidth=1.2)
-    ax.errorbar(means[x], means[y], margins(y), margins(x), "none", ecolor="0.6", elinewidth=0.9)
-    sizes = np.where(means["converged"] >= FEWEST_SEEDS, 75, 28)
-    ax.scatter(means[x], means[y], sizes, _colour_of(colours, means), edgecolors="black", zorder=3)
-
-
-def _accuracy_panel(ax: Axes, results: pd.DataFrame, colours: ScalarMappable) -> None:
+def _accuracy_panel(
+    ax: Axes, results: pd.DataFrame, means: pd.DataFrame, colours: ScalarMappable
+) -> None:
     """Plot each run faintly, and over them the mean for each rate."""
-    runs = results.assign(lr_over_b=results["lr"] / results["batch_size"])
+    runs = results.assign(lr_over_b=_ratios(results))
     for status, marker in _MARKERS.items():
         _dots(ax, runs[runs["status"] == status], colours, marker=marker, s=20, alpha=0.4)
-    for _, means in summary(results).query("converged > 0").groupby("batch_size"):
-        _means(ax, means, "alpha_hat", "test_accuracy", colours)
-    ax.set(title="This run", xlabel=_ALPHA, ylabel="test accuracy")
+    _means(ax, means, "alpha_hat", "test_accuracy", colours)
+    ax.set(title="These runs", xlabel=_ALPHA, ylabel="test accuracy")
 
 
-def _dead_panel(ax: Axes, results: pd.DataFrame, colours: ScalarMappable) -> None:
+def _dead_panel(
+    ax: Axes, results: pd.DataFrame, means: pd.DataFrame, colours: ScalarMappable
+) -> None:
     """Plot the share of dead units in each run that converged, and the mean for each rate."""
     runs = points(results)
     ax.scatter(runs["lr"], runs["dead_share"], s=20, c=_colour_of(colours, runs), alpha=0.4)
-    for _, means in summary(results).query("converged > 0").groupby("batch_size"):
-        _means(ax, means, "lr", "dead_share", colours)
+    _means(ax, means, "lr", "dead_share", colours)
     ax.set(title="Dead units in the runs that converged", xlabel=_RATE, ylabel="share of units")
     ax.set_ylim(bottom=0)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _status_panel(ax: Axes, results: pd.DataFrame) -> None:
+def _status_panel(ax: Axes, means: pd.DataFrame) -> None:
     """Count how the runs at each rate ended."""
-    counts = summary(results).groupby("lr")[list(STATUSES)].sum()
+    counts = means.groupby("lr")[list(STATUSES)].sum()
     places = np.arange(len(counts))
     below = np.zeros(len(counts))
     for status, colour in _STATUS_COLOURS.items():
@@ -88,38 +94,54 @@ def _status_panel(ax: Axes, results: pd.DataFrame) -> None:
     ax.legend(loc="upper center", ncols=3, borderaxespad=0, columnspacing=0.8, handlelength=0.8)
 
 
-def _colour_bar(fig: Figure, ax: Axes, colours: ScalarMappable, ratios: pd.Series) -> None:
+def _colour_bar(
+    fig: Figure, ax: Axes, colours: ScalarMappable, ratios: pd.Series, title: str = "η / b"
+) -> None:
     """Mark the ends and the middle of a panel's range of η/b, which may hold no power of ten."""
     ticks = np.geomspace(ratios.min(), ratios.max(), 3 if ratios.nunique() > 1 else 1)
     bar = fig.colorbar(colours, ax=ax, ticks=ticks, format="{x:.2g}")
-    bar.ax.set_title("η / b", size=10)
+    bar.ax.set_title(title, size=10)
     bar.minorticks_off()
 
 
-def run_figure(results: pd.DataFrame, heading: str, panel: str = "") -> Figure:
-    """Draw a user's own runs, beside the paper's panel of that title if there is one."""
-    fig, axes = figure(2, 2, height=3.3, height_ratios=[3, 2])
+def _widen_first(row: np.ndarray) -> None:
+    """Give the first of a row's two axes the place of both."""
+    place = row[0].get_subplotspec()
+    row[1].remove()
+    row[0].set_subplotspec(place.get_gridspec()[place.rowspan.start, :])
+
+
+def run_figure(
+    results: pd.DataFrame, means: pd.DataFrame, heading: str = "", panel: str = ""
+) -> Figure:
+    """Draw runs and their ``summary``, beside the paper's panel of that title if there is one."""
+    fig, (top, bottom) = figure(2, 2, height=3.3, height_ratios=[3, 2])
     note = (
-        "Faint marks are single runs, with a cross for one that stopped at max_steps. Ringed dots "
-        "are means over the runs that converged. Each of our rates has one colour throughout. "
+        "Faint marks are single runs, with a cross for one that stopped before it converged. "
+        "Ringed dots are means over the runs that converged. Each rate has one colour throughout. "
         f"Bars are 95% intervals from the seeds. A small dot has under {FEWEST_SEEDS} runs, and so "
         "no interval."
     )
     paper = paper_panels().get(panel)
     if paper is None:
-        axes[0, 1].remove()
-        axes[0, 0].set_subplotspec(axes[0, 0].get_gridspec()[0, :])
+        _widen_first(top)
     else:
         theirs = _colours(paper["lr_over_b"])
-        _dots(axes[0, 1], paper, theirs, s=24)
-        axes[0, 1].set(title=f"The paper: {panel}, full size", xlabel=_ALPHA)
-        _colour_bar(fig, axes[0, 1], theirs, paper["lr_over_b"])
+        _dots(top[1], paper, theirs, s=24)
+        top[1].set(title=f"The paper: {panel}, full size", xlabel=_ALPHA)
+        _colour_bar(fig, top[1], theirs, paper["lr_over_b"])
         note += " The paper's panel has its own scales. It is from Raj et al. (2023), CC BY 4.0."
-    ours = _colours(results["lr"] / results["batch_size"], "viridis")
-    _accuracy_panel(axes[0, 0], results, ours)
-    _colour_bar(fig, axes[0, 0], ours, results["lr"] / results["batch_size"])
-    _dead_panel(axes[1, 0], results, ours)
-    _status_panel(axes[1, 1], results)
+
+    ours = _colours(_ratios(results), "viridis")
+    _accuracy_panel(top[0], results, means, ours)
+    has_batch_size = results["batch_size"].notna().all()
+    _colour_bar(fig, top[0], ours, _ratios(results), "η / b" if has_batch_size else "η")
+    if means["dead_share"].notna().any():
+        _dead_panel(bottom[0], results, means, ours)
+        _status_panel(bottom[1], means)
+    else:
+        _widen_first(bottom)
+        _status_panel(bottom[0], means)
     fig.suptitle(textwrap.fill(heading, 100), size=10, parse_math=False)
     fig.supxlabel(textwrap.fill(note, 130), size=8)
     return fig

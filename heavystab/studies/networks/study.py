@@ -34,6 +34,7 @@ from heavystab.studies.networks import figure2, presets, trends
 from heavystab.studies.networks.plots import run_figure
 from heavystab.studies.networks.probe import Device, Probe, forecast
 from heavystab.studies.networks.run import NetworkRun, Shared
+from heavystab.studies.networks.run_table import rate_trends
 
 _SETTINGS = ["dataset", "model", "width", "lr", "batch_size", "seed", "device"]
 _SCORES = [
@@ -241,11 +242,12 @@ class NetworkStudy(ParallelStudy):
 
         panel = figure2.title(self.dataset, self.model) if isinstance(self.dataset, str) else ""
         test_images = len(self.images.x_test)
-        counts = {name: int(sum(results["status"] == name)) for name in trends.STATUSES}
+        found = rate_trends(results, test_images=test_images)
+        counts = {name: int(found.summary[name].sum()) for name in trends.STATUSES}
         return Report(
-            tables={"results": results, "summary": trends.summary(results, test_images)},
-            figures={"figure2": run_figure(results, self.heading(), panel)},
-            verdict=trends.verdict(results, test_images),
+            tables={"results": results, "summary": found.summary},
+            figures={"figure2": run_figure(results, found.summary, self.heading(), panel)},
+            verdict=found.verdict,
             details={
                 "device": device.name,
                 "departures": self.departures(),

@@ -66,7 +66,7 @@ class Trends:
 def summary(results: pd.DataFrame, test_images: float = math.inf) -> pd.DataFrame:
     """Return a row for each rate and batch size. The means are over the runs that converged."""
     rows = []
-    for (batch_size, lr), runs in results.groupby(["batch_size", "lr"]):
+    for (batch_size, lr), runs in results.groupby(["batch_size", "lr"], dropna=False):
         row = {"lr": lr, "batch_size": batch_size, "runs": len(runs)}
         for status in STATUSES:
             row[status] = int((runs["status"] == status).sum())
@@ -81,7 +81,7 @@ def summary(results: pd.DataFrame, test_images: float = math.inf) -> pd.DataFram
     return pd.DataFrame(rows)
 
 
-def trends(results: pd.DataFrame, test_images: int) -> Trends:
+def trends(results: pd.DataFrame, test_images: float) -> Trends:
     """Judge the runs of one batch size, from those that converged.
 
     α̂ falls if its slope in log₂ η is negative. Accuracy rises if some rate beats the smallest, and
@@ -127,17 +127,18 @@ def _judge(changes: dict, sign: int, least_error: float) -> Trend:
     return Trend(answer, means[clearest], clearest)
 
 
-def verdict(results: pd.DataFrame, test_images: int) -> str:
+def verdict(results: pd.DataFrame, test_images: float) -> str:
     """For each batch size, answer the three questions, count the runs that failed, and conclude."""
     paragraphs = []
-    for batch_size, runs in results.groupby("batch_size"):
+    for batch_size, runs in results.groupby("batch_size", dropna=False):
         found = trends(runs, test_images)
         seeds = runs["seed"].nunique()
         rates = found.accuracy_then_falls.rates
         # α̂'s slope also counts the few survivors at greater rates, which the conclusion must not.
         compared = runs[runs["lr"] <= rates[1]] if rates else runs
+        opening = "With" if pd.isna(batch_size) else f"Batches of {batch_size}, with"
         lines = [
-            f"Batches of {batch_size}, with {seeds} seed{'s' * (seeds > 1)}:",
+            f"{opening} {seeds} seed{'s' * (seeds > 1)}:",
             f"Does α̂ fall with the rate? {_in_words(found.alpha_falls)}",
             f"Does accuracy rise? {_in_words(found.accuracy_rises)}",
             f"Does it then fall? {_in_words(found.accuracy_then_falls)}",
@@ -154,7 +155,7 @@ def _reach(rates: tuple[float, float] | None) -> str:
     if rates is None:
         return (
             f"An answer needs {FEWEST_SEEDS} seeds that all converge at two rates or more. "
-            "Raise `repeats`, or change `lrs`."
+            "Run more seeds, or other rates."
         )
     return (
         f"The answers on accuracy hold up to η = {rates[1]:g}, the largest rate at which "
@@ -233,7 +234,7 @@ def _in_words(trend: Trend) -> str:
 def _failures(table: pd.DataFrame) -> list[str]:
     """Count the runs that did not converge, at each rate that has any."""
     lines = []
-    for status, label in (("diverged", "Diverged"), ("stopped", "Stopped at max_steps")):
+    for status, label in (("diverged", "Diverged"), ("stopped", "Stopped before converging")):
         failed = table[table[status] > 0]
         counts = [
             f"{count} of {runs} at η = {lr:g}"
