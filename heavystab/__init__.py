@@ -18,6 +18,7 @@ from heavystab.claims import ledger
 from heavystab.paper import printed
 from heavystab.paper.points import paper_figure
 from heavystab.readers.tables import read_table
+from heavystab.tails.cf_check import check_cf
 from heavystab.tails.index import TailIndex, tail_index
 from heavystab.tails.layers import layer_tails
 from heavystab.tails.network_index import network_tail_index
@@ -33,7 +34,7 @@ from heavystab.theory.uniform_stability import uniform_stability
 from heavystab.twins import compare_twins, twin_stability
 
 if TYPE_CHECKING:
-    from heavystab.studies.api import run_networks, run_own_data, run_synthetic
+    from heavystab.studies.api import rate_trends, run_networks, run_own_data, run_synthetic
 
 __version__ = _source.VERSION
 
@@ -44,6 +45,7 @@ __all__ = [
     "abs_moment",
     "best_alpha",
     "cf_bound",
+    "check_cf",
     "compare_twins",
     "generalization_gap",
     "layer_tails",
@@ -53,6 +55,7 @@ __all__ = [
     "network_tail_index",
     "paper_figure",
     "printed",
+    "rate_trends",
     "read_table",
     "run_networks",
     "run_own_data",

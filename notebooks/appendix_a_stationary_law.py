@@ -131,6 +131,39 @@ print(estimate.summary())
 # The simulation takes finite steps, so its expected value differs a little from the SDE's cf. That
 # difference is the *step bias*, which [Appendix C](appendix_c_euler_scheme.ipynb) gives exactly.
 #
+# ## Check a lemma of your own
+#
+# `hs.check_cf` makes the same test for any independent draws and any formula. Here is a process
+# that the library cannot express, because its drift is not symmetric. It starts at zero, and takes
+# the steps $\theta_{k+1} = M\theta_k + S_k$, with stable kicks $S_k$. By the argument for Lemma 7,
+# the kick of age $j$ adds $\|(M^\top)^j u\|^\alpha$ to the exponent. A likely slip is to lose the
+# transpose, so we test that formula too.
+
+# %%
+M = np.array([[0.5, 0.8], [0.0, 0.5]])
+steps = 10
+rng = np.random.default_rng(seed)
+theta = np.zeros((samples, len(M)))
+for _ in range(steps):
+    theta = theta @ M.T + hs.sample_stable(alpha, samples, dim=len(M), rng=rng)
+
+
+def claim(rows: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """exp(−Σ ‖Bʲu‖^α), for each row u."""
+    aged = [rows @ np.linalg.matrix_power(B, age).T for age in range(steps)]
+    return np.exp(-np.sum(linalg.norm(aged, axis=2) ** alpha, axis=0))
+
+
+frequencies = 0.3 * np.eye(len(M))
+right = hs.check_cf(theta, lambda rows: claim(rows, M.T), frequencies)
+wrong = hs.check_cf(theta, lambda rows: claim(rows, M), frequencies)
+print(f"With the transpose, the formula agrees: {right.agrees}. Without it: {wrong.agrees}.")
+nb.table(wrong.table[["u", "real", "real_margin", "real_claimed"]])
+
+# %% [markdown]
+# The table is for the wrong formula, whose claims lie many margins from the draws' means. A check
+# like this can refute a lemma, but cannot prove one.
+#
 # ## Remark 8
 #
 # <div class="alert alert-info" style="color: #222">

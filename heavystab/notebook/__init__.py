@@ -6,10 +6,11 @@ from heavystab.notebook.parameters import Parameters, require_finite_loss, requi
 from heavystab.notebook.plots import bound_panel, density, legend_below, lemma_panel, simulation
 from heavystab.notebook.slider import slider
 from heavystab.paper.examples import extremal
-from heavystab.paper.montecarlo import Estimate, margin, simulated_cf
+from heavystab.paper.montecarlo import Estimate, simulated_cf
 from heavystab.progress import announce
 from heavystab.runs.manifest import stored_results
 from heavystab.style import colour, figure
+from heavystab.tails.cf_check import margin
 
 __all__ = [
     "Estimate",

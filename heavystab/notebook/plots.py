@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from heavystab._checks import Array
-from heavystab.paper.montecarlo import LEVEL, Estimate
+from heavystab.paper.montecarlo import Estimate
+from heavystab.tails.cf_check import LEVEL
 from heavystab.theory.law import Law
 
 PRINTED: dict[str, Any] = {"color": "#D55E00", "linestyle": "--", "label": "printed bound"}

@@ -10,16 +10,15 @@ from numpy.typing import ArrayLike
 from heavystab import _checks
 from heavystab._checks import Array
 from heavystab.paper.examples import Pair
+from heavystab.tails.cf_check import margin
 from heavystab.theory.sgd import HeavyTailedSGD
-
-LEVEL = 0.999
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A simulated curve beside the exact one.
 
-    With probability ``LEVEL``, ``value`` is within ``margin`` of its mean at all points at once.
+    With probability 99.9%, ``value`` is within ``margin`` of its mean at all points at once.
     That mean is ``exact + bias``: the bias comes from the step size and the finite run, and is
     computed from the exact law of the scheme that was simulated.
     """
@@ -58,17 +57,6 @@ class Estimate:
             f"The simulation {outcome} with the exact curve. At most:\n"
             f"error {error:.4f}, sampling margin {self.margin.max():.4f}, step bias {bias:.4f}"
         )
-
-
-def margin(terms: Array, span: float) -> Array:
-    """Return the margin of each column's mean, for terms that lie in a range of length ``span``.
-
-    It is Maurer and Pontil's empirical Bernstein bound, on both sides of all columns at once.
-    """
-    size, columns = terms.shape
-    log_odds = math.log(4 * columns / (1 - LEVEL))
-    spread = np.sqrt(2 * terms.var(axis=0, ddof=1) * log_odds / size)
-    return spread + 7 * span * log_odds / (3 * (size - 1))
 
 
 def simulated_cf(
