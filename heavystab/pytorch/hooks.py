@@ -91,11 +91,14 @@ class Hooks:
                 handle = parameter.register_post_accumulate_grad_hook(lambda _: waiting.clear())
                 self._handles.append(handle)
 
+    @torch.compiler.disable
     def _before_step(self, optimizer: Optimizer, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
         """Note the rates and which parameters have a gradient, since the step may change both."""
         optimizers.refuse_graph_capture()
         if not self._has_seed:
             optimizers.refuse_replicas()
+        if len(self._references) > 1 and self._kicks.layout == "isotropic":
+            optimizers.refuse_step_in_backward()
         self._check_parameters()
         self._rates = []
         if getattr(optimizer, "found_inf", None):  # GradScaler tells a fused step to do nothing
@@ -122,6 +125,7 @@ class Hooks:
 
         return watched
 
+    @torch.compiler.disable
     def _after_step(self, optimizer: Optimizer, *_: object) -> None:
         # A subclass that calls super().step() runs the hooks twice, and must be kicked once.
         rates = self._rates
@@ -139,24 +143,33 @@ class Hooks:
         pairs = []
         for group, rate in zip(optimizer.param_groups, rates, strict=True):
             pairs += [(parameter, rate) for parameter in group["params"]]
+        kicked = {}
+        kick_rates = {}
         for k, (parameter, rate) in enumerate(pairs):
             is_frozen = not parameter.requires_grad and isinstance(parameter, torch.nn.Parameter)
             if parameter.numel() and not is_frozen:
                 is_trained = self._has_gradient[k] or parameter.grad is not None
-                self._kicks.add(first_place + k, parameter, rate if is_trained else 0.0)
+                kicked[first_place + k] = parameter
+                kick_rates[first_place + k] = rate if is_trained else 0.0
+        self._kicks.add(kicked, kick_rates)
 
     # Saving and loading
 
     def state(self) -> dict[str, Any]:
         """Return a copy of the state, in plain types and tensors."""
         kicks = self._kicks
+        remainders = {place: value.clone() for place, value in kicks.remainders.items()}
+        # torch.distributed.checkpoint loads only the keys that a fresh state has.
+        for place, parameter in enumerate(self._parameters()):
+            if parameter.requires_grad and parameter.itemsize == 2 and place not in remainders:
+                remainders[place] = torch.zeros_like(parameter, dtype=torch.float32)
         return {
             "format": FORMAT,
             "settings": self._settings(),
             "seed": kicks.seed,
             "steps": kicks.steps,
             "generators": [generator.get_state() for generator in self._generators()],
-            "remainders": {place: value.clone() for place, value in kicks.remainders.items()},
+            "remainders": remainders,
         }
 
     def load(self, state: dict[str, Any]) -> None:
@@ -246,7 +259,7 @@ class Hooks:
     def description(self) -> tuple:
         """Return the arguments after ``stepping`` with which :func:`restore` makes a copy."""
         kicks = self._kicks
-        law = (kicks.alpha, kicks.scale, kicks.layout)
+        law = (kicks.alpha, kicks.scale, kicks.layout, kicks.padding_rows)
         return law, self._has_seed, self.state()
 
     def __reduce__(self) -> tuple:
@@ -256,8 +269,7 @@ class Hooks:
 
 def restore(stepping: list[Optimizer], law: tuple, has_seed: bool, state: dict[str, Any]) -> Hooks:
     """Return hooks for copies of optimisers. They are not attached yet."""
-    alpha, scale, layout = law
-    hooks = Hooks(stepping, Kicks(alpha, scale, layout, state["seed"]), has_seed)
+    hooks = Hooks(stepping, Kicks(state["seed"], *law), has_seed)
     hooks.go_on_from(state)
     return hooks
 

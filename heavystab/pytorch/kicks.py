@@ -48,10 +48,18 @@ def device_log_mixing(alpha: float, shape: tuple[int, ...], generator: torch.Gen
 class Kicks:
     """The law of the kicks, and how far their random streams have come."""
 
-    def __init__(self, alpha: float, scale: float, layout: str, seed: int) -> None:
+    def __init__(
+        self,
+        seed: int,
+        alpha: float,
+        scale: float,
+        layout: str,
+        padding_rows: dict[Tensor, int] | None = None,
+    ) -> None:
         self.alpha = alpha
         self.scale = scale
         self.layout = layout
+        self.padding_rows = padding_rows or {}  # the row of an embedding that is never kicked
         self.restart(seed)
 
     def restart(self, seed: int, steps: int = 0) -> None:
@@ -84,14 +92,29 @@ class Kicks:
         self._shared_mixing = self._ahead[within]
         self.steps += 1
 
-    def add(self, place: int, parameter: Tensor, rate: float) -> None:
-        """Kick the parameter with this number. At a rate of 0 the kick is drawn, and not added.
+    def add(self, parameters: dict[int, Tensor], rates: dict[int, float]) -> None:
+        """Kick these numbered parameters. However many they are, it waits at most twice for a card.
 
-        So twins that skip different parameters still share their noise.
+        At a rate of 0 a kick is drawn, and not added, so that twins which skip different parameters
+        still share their noise.
         """
-        values = parameter.detach()
-        if values.is_complex():
-            values = torch.view_as_real(values)
+        sizes = _read({place: _largest(_real(each)) for place, each in parameters.items()})
+        checks = {}
+        for place, parameter in parameters.items():
+            overflows = self._kick(place, parameter, rates[place], sizes[place])
+            if overflows is not None:
+                checks[place] = overflows
+        for place, has_overflowed in _read(checks).items():
+            if has_overflowed:
+                raise OverflowError(
+                    f"The noise of step {self.steps} would take parameter {place} beyond "
+                    f"{parameters[place].dtype}, so it was not kicked. Nothing is clipped: "
+                    f"raise alpha from {self.alpha:g}, lower the scale, or use a wider dtype"
+                )
+
+    def _kick(self, place: int, parameter: Tensor, rate: float, largest: float) -> Tensor | None:
+        """Kick one parameter, unless that overflows. If it could have, return whether it did."""
+        values = _real(parameter)
         dtype = torch.float64 if values.dtype == torch.float64 else torch.float32
         gaussians, mixing = self.generators(values.device)
         kick = torch.randn(values.shape, generator=gaussians, dtype=dtype, device=values.device)
@@ -99,33 +122,31 @@ class Kicks:
         if self.layout != "isotropic":
             shape = self._mixing_shape(values)
             log_variance = device_log_mixing(self.alpha, shape, mixing).to(dtype)
-        if rate == 0 or self.scale == 0:
-            return
+        has_diverged = not math.isfinite(largest)
+        if rate == 0 or self.scale == 0 or has_diverged:
+            return None
+        if parameter in self.padding_rows:
+            kick[self.padding_rows[parameter]].zero_()
 
         log_size = math.log(self.scale) + math.log(rate) / self.alpha
         log_factor = log_variance / 2 + log_size
-        keeps_remainder = (
-            values.dtype != dtype or place in self.remainders or _rounds_away(log_size, values)
-        )
+        too_small = _FEWEST_UNITS * torch.finfo(values.dtype).eps * largest
+        rounds_away = too_small > 0 and log_size < math.log(too_small)
+        keeps_remainder = values.dtype != dtype or place in self.remainders or rounds_away
         if not keeps_remainder and isinstance(log_factor, float) and log_factor < _LOG_SAFE:
             values.add_(kick, alpha=math.exp(log_factor))
-            return
+            return None
 
         kick.mul_(torch.as_tensor(log_factor, dtype=dtype).exp_())
         if place in self.remainders:
             kick += self.remainders.pop(place).to(values.device)
         rounded = (kick + values).to(values.dtype)
-        is_finite = rounded.abs().max() < math.inf  # false for NaN too
-        if not is_finite and values.isfinite().all():
-            raise OverflowError(
-                f"The noise of step {self.steps} would take parameter {place} beyond "
-                f"{values.dtype}, so it and those after it were not kicked. Nothing is clipped: "
-                f"raise alpha from {self.alpha:g}, lower the scale, or use a wider dtype"
-            )
+        fits = _largest(rounded).isfinite()
         if keeps_remainder:
             received = rounded.to(dtype) - values
-            self.remainders[place] = kick.sub_(received).nan_to_num_(0, 0, 0)
-        values.copy_(rounded)
+            self.remainders[place] = kick.sub_(received).mul_(fits).nan_to_num_(0, 0, 0)
+        torch.where(fits, rounded, values, out=values)
+        return ~fits
 
     def _mixing_shape(self, values: Tensor) -> tuple[int, ...]:
         """Return a shape with one entry for each row or each coordinate, as the layout asks."""
@@ -134,9 +155,22 @@ class Kicks:
         return tuple(values.shape)
 
 
-def _rounds_away(log_size: float, values: Tensor) -> bool:
-    """Say whether kicks of this size are within a few rounding errors of the largest value."""
+def _real(parameter: Tensor) -> Tensor:
+    """Return a view of a parameter's values, in which a complex number is two real ones."""
+    values = parameter.detach()
+    return torch.view_as_real(values) if values.is_complex() else values
+
+
+def _largest(values: Tensor) -> Tensor:
+    """Return the largest absolute value, or NaN if there is one, without a copy of the values."""
     least, greatest = values.aminmax()
-    largest = max(-least.item(), greatest.item())
-    too_small = _FEWEST_UNITS * torch.finfo(values.dtype).eps * largest
-    return too_small > 0 and log_size < math.log(too_small)
+    return torch.maximum(-least, greatest)
+
+
+def _read(numbers: dict[int, Tensor]) -> dict[int, float]:
+    """Read some tensors of one number each, in a single copy from the first one's device."""
+    if not numbers:
+        return {}
+    device = next(iter(numbers.values())).device
+    joined = torch.stack([number.to(device) for number in numbers.values()])
+    return dict(zip(numbers, joined.cpu().tolist(), strict=True))

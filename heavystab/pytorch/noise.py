@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch.nn import Module
 from torch.optim import Optimizer
 
 from heavystab import _checks
@@ -51,6 +52,7 @@ def add_stable_noise(
     *,
     layout: str = "isotropic",
     seed: int | None = None,
+    model: Module | None = None,
 ) -> StableNoise:
     r"""Add :math:`\text{scale} \cdot \eta^{1/\alpha} S` to the parameters after each step.
 
@@ -80,6 +82,9 @@ def add_stable_noise(
     seed : int, optional
         Seeds generators of the noise's own, on the parameters' devices. None takes a fresh seed,
         and is refused under ``torch.distributed``, where every rank needs the same one.
+    model : torch.nn.Module, optional
+        Pass it if it has an embedding with a ``padding_idx``, which an optimiser cannot see. That
+        row is then not kicked, unless a layer with tied weights trains it.
 
     Returns
     -------
@@ -110,7 +115,8 @@ def add_stable_noise(
         optimizers.refuse_replicas()
         seed = _checks.generator(None).integers(2**63).item()
 
-    kicks = Kicks(alpha, scale, str(layout), _checks.count("seed", seed))
+    padding_rows = {} if model is None else optimizers.padding_rows(model)
+    kicks = Kicks(_checks.count("seed", seed), alpha, scale, str(layout), padding_rows)
     hooks = Hooks(stepping, kicks, has_seed)
     hooks.resume_if_loaded()
     hooks.attach(wrappers)

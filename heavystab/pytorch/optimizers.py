@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
+from torch.utils.module_tracker import ModuleTracker
 
 from heavystab import _checks
 
@@ -71,6 +72,20 @@ def _held_by(wrapper: object) -> list[Optimizer]:
     return list(found.values())
 
 
+def padding_rows(model: torch.nn.Module) -> dict[Tensor, int]:
+    """Return each embedding's padding row, unless a module that shares the weight trains it."""
+    if not isinstance(model, torch.nn.Module):
+        _checks.refuse("model", model, "a torch.nn.Module")
+    rows: dict[Tensor, Any] = {}
+    for module in model.modules():
+        is_embedding = isinstance(module, torch.nn.Embedding | torch.nn.EmbeddingBag)
+        row = module.padding_idx if is_embedding else None
+        weight = dict(module.named_parameters(recurse=False)).get("weight")
+        if weight is not None:
+            rows[weight] = row if rows.get(weight, row) == row else None
+    return {weight: row for weight, row in rows.items() if row is not None}
+
+
 def refuse_shards(parameters: list[Tensor]) -> None:
     """Refuse sharded parameters, because each process would draw the same kicks for its shard."""
     for parameter in parameters:
@@ -87,6 +102,15 @@ def refuse_replicas() -> None:
         raise ValueError(
             "seed=None gives each process other noise, so under torch.distributed the replicas "
             "would drift apart. Pass one seed to add_stable_noise, the same on every rank"
+        )
+
+
+def refuse_step_in_backward() -> None:
+    """Refuse a step inside the backward pass, where nothing says which steps share a kick."""
+    if ModuleTracker().is_bw:
+        raise RuntimeError(
+            "Optimisers that step inside the backward pass cannot share one isotropic kick. "
+            'Step them after backward(), or use layout="rows" or "independent"'
         )
 
 

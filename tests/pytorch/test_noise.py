@@ -329,6 +329,7 @@ def test_a_state_that_does_not_match_is_refused_and_changes_nothing(shapes, opti
         *[("alpha", value) for value in (0, 2.1, math.nan, "1.5")],
         *[("scale", -1), ("scale", math.inf), ("layout", "row"), ("seed", -1), ("seed", 0.5)],
         ("optimizer", torch.nn.Identity()),
+        ("model", {}),
     ],
 )
 def test_a_bad_argument_is_named_and_attaches_nothing(name, value):

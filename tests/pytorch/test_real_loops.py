@@ -7,10 +7,16 @@ import math
 import pickle
 import sys
 import weakref
+from contextlib import nullcontext
 
 import pytest
 import torch
 from project import ROOT, run
+from torch.distributed import checkpoint
+from torch.distributed.checkpoint.state_dict import (
+    get_optimizer_state_dict,
+    set_optimizer_state_dict,
+)
 from torch.optim import SGD
 
 from heavystab.pytorch import add_stable_noise
@@ -309,3 +315,93 @@ def test_two_ranks_stay_equal_and_what_would_part_them_is_refused(tmp_path):
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     status, output = run(sys.executable, script, cwd=tmp_path, GLOO_SOCKET_IFNAME=loopback)
     assert status == 0, output
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda run: pickle.loads(pickle.dumps(run))])
+def test_a_padding_row_stays_zero_and_the_others_get_their_kicks(layout, dtype, clone):
+    def kicked(knows_the_model):
+        table = torch.nn.Embedding(4, 3, padding_idx=-2, dtype=dtype)
+        table.weight = resting(4, 3, dtype=dtype)
+        optimizer = SGD(table.parameters(), lr=1.0)
+        model = torch.nn.Sequential(table) if knows_the_model else None
+        add_stable_noise(optimizer, 1.5, layout=layout, seed=0, model=model)
+        optimizer.step()
+        table, optimizer = clone((table, optimizer))
+        table.weight.grad = torch.zeros_like(table.weight)
+        optimizer.step()
+        return table.weight
+
+    padded, plain = kicked(True), kicked(False)
+    assert not padded[2].any() and plain[2].all()
+    assert torch.equal(padded[[0, 1, 3]], plain[[0, 1, 3]])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_padding_row_that_a_tied_layer_trains_is_kicked(order):
+    layers = [torch.nn.Embedding(4, 3, padding_idx=0), torch.nn.Linear(3, 4)]
+    layers[0].weight = layers[1].weight = weight = resting(4, 3)
+    optimizer = SGD([weight], lr=1.0)
+    add_stable_noise(optimizer, 1.5, seed=0, model=torch.nn.Sequential(*layers[::order]))
+    optimizer.step()
+    assert torch.equal(weight.flatten(), expected(1))
+
+
+@pytest.mark.slow
+def test_a_compiled_step_gets_the_same_kicks_and_is_not_compiled_again():
+    theta = resting(4, 3)
+    optimizer = SGD([theta], lr=1.0)
+    add_stable_noise(optimizer, 1.5, seed=0)
+    step = torch.compile(lambda: optimizer.step(), backend="eager")
+    step()
+    with torch.compiler.set_stance("fail_on_recompile"):
+        for _ in range(19):
+            step()
+    assert torch.equal(theta.flatten(), expected(20))
+
+
+@pytest.mark.parametrize("layout", ["isotropic", "rows"])
+def test_a_list_that_steps_inside_the_backward_pass_cannot_be_isotropic(layout):
+    parameters = [resting(2), resting(2)]
+    own = {parameter: SGD([parameter], lr=1.0) for parameter in parameters}
+    for parameter in parameters:
+        parameter.register_post_accumulate_grad_hook(lambda each: own[each].step())
+    add_stable_noise(list(own.values()), 1.5, layout=layout, seed=0)
+    is_refused = layout == "isotropic"
+    with pytest.raises(RuntimeError, match="after backward") if is_refused else nullcontext():
+        (0 * sum(parameters).sum()).backward()
+    assert (torch.cat(parameters) == 0).tolist() == [is_refused] * 4
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize("through_helpers", [False, True])
+def test_torchs_distributed_checkpoint_keeps_the_remainders(tmp_path, through_helpers):
+    def start():
+        model = torch.nn.ParameterList([resting(20, 20, value=1.0, dtype=torch.bfloat16)])
+        optimizer = SGD(model.parameters(), lr=1.0)
+        add_stable_noise(optimizer, 2, 1e-3, seed=0)
+        return model, optimizer
+
+    def state(model, optimizer):
+        own = (
+            get_optimizer_state_dict(model, optimizer)
+            if through_helpers
+            else optimizer.state_dict()
+        )
+        return {"model": model.state_dict(), "optimizer": own}
+
+    model, optimizer = start()
+    stepped(optimizer, 5)
+    checkpoint.save(state(model, optimizer), checkpoint_id=tmp_path)
+    stepped(optimizer, 5)
+
+    resumed, optimizer = start()
+    loaded = state(resumed, optimizer)
+    checkpoint.load(loaded, checkpoint_id=tmp_path)
+    if through_helpers:
+        set_optimizer_state_dict(resumed, optimizer, loaded["optimizer"])
+    else:
+        optimizer.load_state_dict(loaded["optimizer"])
+    stepped(optimizer, 5)
+    assert torch.equal(resumed[0], model[0]) and (model[0] != 1).any()
