@@ -5,8 +5,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from heavystab.nets.architectures import MODELS
+from heavystab.nets.sources import NAMED
 from heavystab.studies.causes import study as causes
 from heavystab.studies.networks import presets
+from heavystab.studies.networks.study import NetworkStudy
 from heavystab.studies.synthetic import study as synthetic
 
 
@@ -39,7 +41,7 @@ def cause_presets() -> str:
 
 def presets_of_network(dataset: str, model: str) -> str:
     """List what each preset of ``04_nets`` sets for one data set and model."""
-    listed = {name: presets.settings(name, dataset, model) for name in presets.NAMES}
+    listed = {name: _preset(name, dataset, model) for name in presets.NAMES}
     for preset in listed.values():
         del preset["lrs"]  # which have a table of their own
     return _side_by_side(f"`{dataset}`, `{model}`", listed)
@@ -48,12 +50,17 @@ def presets_of_network(dataset: str, model: str) -> str:
 def learning_rates() -> str:
     """List the learning rates of each preset of ``04_nets``."""
     rows = [["Panel", "`quick`, η", "`laptop`, η", "`paper`, η/b"]]
-    for dataset, model in product(presets.RATIOS, MODELS):
-        quick = presets.settings("quick", dataset, model)["lrs"]
-        laptop = presets.settings("laptop", dataset, model)["lrs"]
-        paper = presets.paper_ratios(dataset, model)
+    for dataset, model in product(NAMED, MODELS):
+        quick = _preset("quick", dataset, model)["lrs"]
+        laptop = _preset("laptop", dataset, model)["lrs"]
+        paper = presets.paper_ratios(NetworkStudy(dataset=dataset).family, model)
         rows.append([f"`{dataset}`, `{model}`", *map(_written, (quick, laptop, paper))])
     return markdown(rows)
+
+
+def _preset(name: str, dataset: str, model: str) -> dict[str, Any]:
+    family = NetworkStudy(dataset=dataset).family
+    return presets.settings(name, family, model, other_images=dataset != family)
 
 
 def _side_by_side(corner: str, listed: dict[str, dict[str, Any]]) -> str:

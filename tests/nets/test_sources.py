@@ -14,6 +14,7 @@ import pytest
 from torchvision import datasets
 
 from heavystab.nets import sources
+from heavystab.studies.networks.study import NetworkStudy
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 3072), dtype=np.uint8)
 LABELS = [0, 1, 2, 0, 1, 2]
@@ -58,18 +59,31 @@ def server(monkeypatch):
 
 @pytest.fixture
 def mnist_mirrors(server, monkeypatch):
+    """Serves four small files, and returns a function that names a data set's mirrors."""
     address, files, _ = server
     for part in ("train", "t10k"):
         images = struct.pack(">4i", 2051, 6, 28, 28) + PIXELS[:, :784].tobytes()
         files[f"{part}-images-idx3-ubyte.gz"] = gzip.compress(images)
         labels = struct.pack(">2i", 2049, 6) + bytes(LABELS)
         files[f"{part}-labels-idx1-ubyte.gz"] = gzip.compress(labels)
-    monkeypatch.setattr(datasets.MNIST, "resources", [(n, md5(c)) for n, c in files.items()])
-    for name, packed in files.items():
-        monkeypatch.setitem(sources._MNIST_MD5, name[:-3], md5(gzip.decompress(packed)))
-    return lambda *names: monkeypatch.setattr(
-        datasets.MNIST, "mirrors", [f"{address}/{name}/" for name in names]
-    )
+
+    def use(*names, dataset="mnist", loader=datasets.MNIST):
+        monkeypatch.setattr(loader, "mirrors", [f"{address}/{name}/" for name in names])
+        monkeypatch.setattr(loader, "resources", [(n, md5(c)) for n, c in files.items()])
+        digests = {name[:-3]: md5(gzip.decompress(packed)) for name, packed in files.items()}
+        monkeypatch.setitem(sources._IDX_MD5, dataset, digests)
+
+    return use
+
+
+def test_fashion_mnist_has_its_own_folder_and_is_not_taken_for_mnist(mnist_mirrors, tmp_path):
+    mnist_mirrors("good", dataset="fashion-mnist", loader=datasets.FashionMNIST)
+    study = NetworkStudy(dataset="FashionMNIST", data_dir=tmp_path, batch_sizes=2)
+    assert study.heading().endswith("6 training and 6 test images of Fashion-MNIST")
+    assert study.images.y_test.tolist() == LABELS and study.departures()["images"] == 6
+    assert len(list(tmp_path.glob("FashionMNIST/raw/*.gz"))) == 4
+    for name, digest in sources._IDX_MD5["mnist"].items():
+        assert not sources._find(tmp_path, name, digest)
 
 
 def test_mnist_comes_from_the_next_mirror_and_only_once(
@@ -157,7 +171,9 @@ def test_only_a_damaged_mnist_file_is_downloaded_again(server, mnist_mirrors, tm
 
 
 @pytest.mark.parametrize("name", ["cifar10", "cifar100"])
-def test_cifar_arrives_with_its_channels_first(server, tmp_path, monkeypatch, name):
+def test_cifar_arrives_from_either_origin_with_its_channels_first(
+    server, tmp_path, monkeypatch, name
+):
     address, files, _ = server
     loader = getattr(datasets, name.upper())
     batch = pickle.dumps({"data": PIXELS, "labels": LABELS, "names": ["a", "b", "c"]})
@@ -172,8 +188,12 @@ def test_cifar_arrives_with_its_channels_first(server, tmp_path, monkeypatch, na
     changes |= {"tgz_md5": md5(archive.getvalue()), "url": f"{address}/half/{loader.filename}"}
     for attribute, value in changes.items():
         monkeypatch.setattr(loader, attribute, value)
+    monkeypatch.setattr(sources, "_CIFAR_MIRROR", f"{address}/forbidden/")
 
     with pytest.raises(OSError, match=f"Fetch {loader.filename}"):
         sources.load(name, tmp_path)
-    monkeypatch.setattr(loader, "url", f"{address}/good/{loader.filename}")
+    if name == "cifar10":
+        monkeypatch.setattr(loader, "url", f"{address}/good/{loader.filename}")
+    else:
+        monkeypatch.setattr(sources, "_CIFAR_MIRROR", f"{address}/good/")
     assert np.array_equal(sources.load(name, tmp_path).x_train, PIXELS.reshape(6, 3, 32, 32))

@@ -27,6 +27,7 @@ from heavystab.studies.synthetic.study import SyntheticStudy
 
 HERE = Path(__file__).parent
 NETWORK = {"width": 24, "max_steps": 60, "average_steps": 10, "device": "cpu"}
+NETWORK |= {"paired": False, "repeats": 1}  # which were the defaults
 
 
 @pytest.fixture

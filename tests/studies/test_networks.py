@@ -13,6 +13,7 @@ import psutil
 import pytest
 import torch
 from project import DATA, ROOT, environment, has_ended, stored_results, wait_until
+from sklearn.datasets import load_digits
 from toys import here
 
 import heavystab as hs
@@ -23,11 +24,12 @@ from heavystab.runs.processes import Processes
 from heavystab.runs.store import Store
 from heavystab.runs.sweep import Sweep
 from heavystab.studies.networks import presets
-from heavystab.studies.networks.probe import Device, forecast
+from heavystab.studies.networks.probe import Device, Probe, forecast
 from heavystab.studies.networks.run import saved_weights
 from heavystab.studies.networks.study import NetworkStudy
 from heavystab.tails.network_index import mean_index
 
+LOAD = sources.load
 SMALL = {
     "width": 32,
     "lrs": (1e4, 0.1),
@@ -83,12 +85,52 @@ def test_paired_rates_start_alike_and_see_the_same_batches(mnist, tmp_path):
         assert not np.allclose(by_seed[0], by_seed[1], rtol=1e-6, atol=0)
 
 
-def test_only_the_quick_fully_connected_networks_on_mnist_are_paired(tmp_path):
-    cases = product(presets.NAMES, presets.RATIOS, presets.MODELS)
-    paired = [case for case in cases if presets.settings(*case)["paired"]]
-    assert paired == [("quick", "mnist", "fcn4"), ("quick", "mnist", "fcn6")]
-    (tmp_path / "own.npz").touch()
-    assert not NetworkStudy(dataset=tmp_path / "own.npz").values["paired"]
+def test_every_small_preset_has_enough_paired_seeds_and_rates_for_a_verdict():
+    for case in product(["quick", "laptop"], presets.RATIOS, presets.MODELS, [False, True]):
+        preset = presets.settings(*case)
+        assert preset["paired"] and preset["repeats"] >= 3 and len(preset["lrs"]) >= 4, case
+
+
+@pytest.mark.parametrize(
+    ("family", "model"),
+    [("mnist", "cnn"), *product(["cifar10", "cifar100"], presets.MODELS)],
+)
+def test_a_quick_preset_is_half_of_its_stored_panel_which_gives_a_verdict(family, model):
+    results, made = stored_results(f"04_nets/{family}_{model}")
+    preset = presets.settings("quick", family, model)
+    for name, value in (preset | {"repeats": 6}).items():
+        assert np.array_equal(made["settings"][name], value), name
+    for seeds in ("seed < 3", "seed >= 3"):
+        assert "too few runs" not in hs.rate_trends(results.query(seeds)).verdict
+
+
+@pytest.mark.slow
+def test_a_users_own_images_get_a_verdict_by_default(no_workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "load", LOAD)
+    x, y = load_digits(return_X_y=True)
+    np.savez(tmp_path / "own.npz", x_train=x[:200], y_train=y[:200], x_test=x[200:], y_test=y[200:])
+    results = hs.run_networks(dataset=tmp_path / "own.npz", width=64, out=tmp_path / "out")
+    assert "too few runs" not in results.attrs["verdict"]
+    again = hs.rate_trends(pd.read_csv(tmp_path / "out/results.csv"), test_images=len(y) - 200)
+    assert again.verdict == results.attrs["verdict"]
+    pd.testing.assert_frame_equal(again.summary, pd.read_csv(tmp_path / "out/summary.csv"))
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ({}, "cpu"),
+        ({"model": "fcn6", "dataset": "cifar10"}, "cpu"),
+        ({"model": "cnn"}, "auto"),
+        ({"preset": "laptop"}, "auto"),
+    ],
+)
+def test_auto_means_the_cpu_for_a_quick_fully_connected_study(tmp_path, monkeypatch, given, wanted):
+    monkeypatch.setattr(Probe, "ask", Mock(side_effect=InterruptedError))
+    monkeypatch.setattr("heavystab.studies.networks.study.Probe", built := Mock(wraps=Probe))
+    with pytest.raises(InterruptedError):
+        NetworkStudy(**given).run(here(tmp_path))
+    assert built.call_args.kwargs["device"] == wanted
 
 
 def test_building_a_study_reads_no_image_and_makes_no_folder(tmp_path, monkeypatch):

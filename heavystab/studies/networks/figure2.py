@@ -13,6 +13,7 @@ from heavystab import _student
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.paper.points import paper_figure
+from heavystab.studies.networks.presets import RATIOS
 
 FEWEST_RUNS = 6  # two in each third, so that it has a spread
 CLEAREST = "CIFAR-10, FCN4"  # the panel whose peak stands out most
@@ -146,7 +147,7 @@ def title(dataset: str, model: str) -> str:
 def paper_panels() -> dict[str, pd.DataFrame]:
     """Return the points of each of the paper's nine panels, by title."""
     panels = paper_figure(2).groupby(["dataset", "model"])
-    return {title(*key): panels.get_group(key) for key in product(NAMED, MODELS)}
+    return {title(*key): panels.get_group(key) for key in product(RATIOS, MODELS)}
 
 
 def full_size() -> dict[str, pd.DataFrame]:
@@ -157,7 +158,7 @@ def full_size() -> dict[str, pd.DataFrame]:
 def stored_panels(folder: Path) -> dict[str, pd.DataFrame]:
     """Return the runs in a folder's files ``DATASET_MODEL*.csv``, by title."""
     panels = {}
-    for dataset, model in product(NAMED, MODELS):
+    for dataset, model in product(RATIOS, MODELS):
         tables = [pd.read_csv(path) for path in sorted(folder.glob(f"{dataset}_{model}*.csv"))]
         if tables:
             panels[title(dataset, model)] = pd.concat(tables, ignore_index=True)

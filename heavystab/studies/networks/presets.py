@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from heavystab.nets.architectures import FULL_WIDTH, MODELS
+from heavystab.studies.networks.trends import FEWEST_SEEDS
 
 NAMES = ("quick", "laptop", "paper")
 # Table 2: the least and the greatest η/b, for each of the MODELS in turn.
@@ -33,12 +34,26 @@ _LAPTOP_RATES: dict[str, tuple[tuple[float, ...], ...]] = {
         (0.01, 0.016, 0.02, 0.025, 0.032, 0.04, 0.05, 0.0561, 0.063),
     ),
 }
-_OWN_GREY_RATES = (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
-# Evenly spaced, up to a rate at which half of the runs or more diverge.
-_PAIRED_RATES = {
-    "fcn4": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
-    "fcn6": (0.05, 0.1, 0.15, 0.2, 0.25, 0.3),
+# Evenly spaced, up to a rate at which runs begin to diverge.
+_QUICK_RATES: dict[str, tuple[tuple[float, ...], ...]] = {
+    "mnist": (
+        (0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
+        (0.05, 0.1, 0.15, 0.2, 0.25, 0.3),
+        (0.05, 0.1, 0.15, 0.2, 0.25),
+    ),
+    "cifar10": (
+        (0.05, 0.1, 0.15, 0.2, 0.25),
+        (0.03, 0.06, 0.09, 0.12, 0.15),
+        (0.05, 0.1, 0.15, 0.2, 0.25),
+    ),
+    "cifar100": (
+        (0.05, 0.1, 0.15, 0.2, 0.25),
+        (0.06, 0.12, 0.18, 0.24, 0.3),
+        (0.02, 0.04, 0.06, 0.08, 0.1),
+    ),
 }
+# Other grey images, such as Fashion-MNIST's, diverge at MNIST's larger rates.
+_OTHER_GREY_RATES = {"fcn4": (0.05, 0.1, 0.2, 0.3), "fcn6": (0.03, 0.06, 0.12, 0.18)}
 
 
 def stated(family: str) -> dict[str, Any]:
@@ -59,30 +74,36 @@ def paper_ratios(family: str, model: str) -> tuple[float, ...]:
     return tuple(float(f"{ratio:.4g}") for ratio in both)
 
 
-def settings(preset: str, family: str, model: str, own_images: bool = False) -> dict[str, Any]:
-    """Return a preset for the named data set ``family``, or for a user's images like it."""
+def settings(preset: str, family: str, model: str, other_images: bool = False) -> dict[str, Any]:
+    """Return a preset for the paper's data set ``family``, or for other images like it."""
     values = stated(family)
-    values.update(repeats=1, paired=False, train_images=None)
     if preset == "paper":
+        values.update(repeats=1, paired=False, train_images=None)
         values.update(lrs=(), max_steps=10**7)  # its rates come from paper_ratios
         return values
 
+    values.update(repeats=FEWEST_SEEDS, paired=True, train_images=None)
     values.update(batch_sizes=(50,), target_nll=max(values["target_nll"], 1e-3))
-    rates = _LAPTOP_RATES[family][list(MODELS).index(model)]
-    if preset == "laptop":
-        if model == "cnn":
-            values.update(width=256, lrs=rates, train_images=2500, max_steps=12_000)
-        elif family == "mnist":
-            values.update(width=128, lrs=rates, max_steps=120_000)
-        else:
-            values.update(width=128, lrs=rates, train_images=5000, max_steps=30_000)
-    elif model == "cnn":
-        values.update(width=256, lrs=rates[:8:2], train_images=500, max_steps=2000)
-    elif family != "mnist":
-        values.update(width=128, lrs=rates[:8], train_images=2000, max_steps=8000)
-    elif own_images:
-        values.update(width=256, lrs=_OWN_GREY_RATES, train_images=4000, max_steps=20_000)
-    else:
-        values.update(width=256, lrs=_PAIRED_RATES[model], train_images=1000, max_steps=5000)
-        values.update(average_steps=100, repeats=8, paired=True)
+    sizes = _quick if preset == "quick" else _laptop
+    return values | sizes(family, model, other_images)
+
+
+def _quick(family: str, model: str, other_images: bool) -> dict[str, Any]:
+    rates = _QUICK_RATES[family][list(MODELS).index(model)]
+    values = dict(width=256, lrs=rates, train_images=1000, max_steps=12_000, average_steps=100)
+    if model == "cnn":
+        values.update(train_images=1000 if family == "cifar100" else 500, max_steps=4000)
+    elif family == "mnist" and other_images:
+        values.update(lrs=_OTHER_GREY_RATES[model], average_steps=200)
+    elif family == "mnist":
+        values.update(repeats=8, max_steps=5000)
     return values
+
+
+def _laptop(family: str, model: str, other_images: bool) -> dict[str, Any]:
+    rates = _LAPTOP_RATES[family][list(MODELS).index(model)]
+    if model == "cnn":
+        return dict(width=256, lrs=rates, train_images=2500, max_steps=12_000)
+    if family == "mnist" and not other_images:
+        return dict(width=128, lrs=rates, max_steps=120_000)
+    return dict(width=128, lrs=rates, train_images=5000, max_steps=30_000)

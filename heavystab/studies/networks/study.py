@@ -68,7 +68,9 @@ class NetworkStudy(ParallelStudy):
     figure_names = ("figure2",)
     packages = ("torch", "numba")
 
-    dataset: str | Path = setting("mnist", "mnist, cifar10, cifar100, or the path of an .npz file")
+    dataset: str | Path = setting(
+        "mnist", "mnist, fashion-mnist, cifar10, cifar100, or the path of an .npz file"
+    )
     preset: Choice[Literal["quick", "laptop", "paper"]] = setting(
         "quick", "the size of the study: quick, laptop or paper"
     )
@@ -120,8 +122,9 @@ class NetworkStudy(ParallelStudy):
     @classmethod
     def _name_or_file(cls, value: Any) -> str | Path:
         name = plain_word(value)
-        if name in sources.NAMED:
-            return name
+        for known in sources.NAMED:
+            if name == plain_word(known):
+                return known
         path = Path(str(value)).expanduser()
         if path.suffix or len(path.parts) > 1 or path.is_file():
             return existing(path)
@@ -146,9 +149,9 @@ class NetworkStudy(ParallelStudy):
 
     @property
     def family(self) -> str:
-        """The data set whose presets apply. For a user's images, it is the most similar one."""
+        """The paper's data set whose presets apply. For other images, it is the most similar."""
         if isinstance(self.dataset, str):
-            return self.dataset
+            return self.dataset.removeprefix("fashion-")
         if self.all_images.classes > 30:
             return "cifar100"
         return "mnist" if len(self.all_images.mean) == 1 else "cifar10"
@@ -156,8 +159,8 @@ class NetworkStudy(ParallelStudy):
     @cached_property
     def values(self) -> dict[str, Any]:
         """The value of every parameter, from the preset wherever the user gave none."""
-        own_images = isinstance(self.dataset, Path)
-        preset = presets.settings(self.preset, self.family, self.model, own_images)
+        other_images = self.dataset != self.family
+        preset = presets.settings(self.preset, self.family, self.model, other_images)
         return super().values | preset | self.given()
 
     @cached_property
@@ -227,8 +230,10 @@ class NetworkStudy(ParallelStudy):
         return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(scores, float))
 
     def run(self, sweep: Sweep) -> Report:
+        # These networks are too small to gain from a card, and on a CPU they are the book's.
+        suits_a_cpu = self.device == "auto" and self.preset == "quick" and self.model != "cnn"
         probe = Probe(
-            device=self.device,
+            device="cpu" if suits_a_cpu else self.device,
             model=self.model,
             width=self.values["width"],
             shape=self.images.x_train.shape[1:],
@@ -275,7 +280,7 @@ class NetworkStudy(ParallelStudy):
             if self.values[name] != value
         }
         count = len(self.images.x_train)
-        if count != presets.TRAINING_IMAGES[self.family] or isinstance(self.dataset, Path):
+        if count != presets.TRAINING_IMAGES[self.family] or self.dataset != self.family:
             departures["images"] = count
         if self.skip_below:
             departures["skip_below"] = self.skip_below
