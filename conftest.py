@@ -42,12 +42,10 @@ def light_path() -> str:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    """Start each chapter's kernel with no GPU, and as in the light install if it trains nothing."""
+    """Start each chapter's kernel as in the light install, if it trains nothing."""
     with pytest.MonkeyPatch.context() as patch:
-        if item.path.suffix == ".ipynb":
-            patch.setenv("CUDA_VISIBLE_DEVICES", "")  # the committed outputs are a CPU's
-            if item.path.stem not in TRAIN_A_NETWORK:
-                patch.setenv("PYTHONPATH", _light_path())
+        if item.path.suffix == ".ipynb" and item.path.stem not in TRAIN_A_NETWORK:
+            patch.setenv("PYTHONPATH", _light_path())
         yield
 
 

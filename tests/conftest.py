@@ -4,6 +4,7 @@ import filelock
 import pandas as pd
 import pytest
 from hypothesis import settings
+from pretend_card import Card
 from toys import Here
 
 import heavystab as hs
@@ -27,6 +28,14 @@ def ledger(tmp_path_factory):
         if not path.exists():
             hs.ledger().set_index("claim").to_pickle(path)
     return pd.read_pickle(path)
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """A pretend card. Its tensors can be used inside ``with card``."""
+    card = Card()
+    card.plug_in(monkeypatch)
+    return card
 
 
 @pytest.fixture

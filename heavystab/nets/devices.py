@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -21,18 +22,23 @@ def available(wanted: str) -> tuple[str, int]:
     return wanted, counts.get(wanted, 0)
 
 
-def usable(wanted: str) -> tuple[str, list[int], str]:
+def usable(wanted: str, worker: int | None = None) -> tuple[str, list[int], str]:
     """Return the kind of device, its cards that can run a kernel, and a note on any that cannot.
 
     torch counts a card even if it is full, the driver is too old, or the build has no code for it.
+    Trying a card takes some of its memory for good. So a search for one ``worker`` starts at that
+    worker's own card, and stops at the first that works.
     """
     kind, count = available(wanted)
     cards = []
     faults = []
-    for card in range(count):
+    for turn in range(count):
+        card = (turn + (worker or 0)) % count
         try:
             _try_a_kernel(torch.device(kind, card))
             cards.append(card)
+            if worker is not None:
+                break
         except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
             cause = str(error).strip().partition("\n")[0]
             faults.append(f"{kind}:{card} ({cause})")
@@ -40,13 +46,19 @@ def usable(wanted: str) -> tuple[str, list[int], str]:
         return kind, cards, ""
     fault = f"torch {torch.__version__} cannot run a kernel on {', '.join(faults)}"
     if cards:
-        return kind, cards, f"Using {len(cards)} of {count} cards, because {fault}."
+        return kind, cards, f"Leaving out {len(faults)} of {count} cards, because {fault}."
     remedy = "update the driver, or install a build of torch that supports the card"
     if "out of memory" in fault:
         remedy = "free the card's memory"
     if wanted != "auto":
         raise ValueError(f"device is {wanted}, but {fault}. Use cpu, or {remedy}")
     return "cpu", [], f"Using the CPU, because {fault}. To use the card, {remedy}."
+
+
+@cache
+def _own_card(worker: int) -> int:
+    _, (card,), _ = usable("cuda", worker)
+    return card
 
 
 def _try_a_kernel(device: torch.device) -> None:
@@ -58,14 +70,14 @@ def _try_a_kernel(device: torch.device) -> None:
 def using(kind: str, worker: int = 0, cards: Sequence[int] = ()) -> Iterator[torch.device]:
     """Yield this worker's device, set for one thread and for true float32.
 
-    TF32 is off because training stops at a loss of 5e-5. Workers take the cards in turn: those
-    given, or else all that can run a kernel.
+    TF32 is off because training stops at a loss of 5e-5. Workers take the given cards in turn.
+    With none given, each finds a card for itself, and keeps to it.
     """
-    if not cards:
-        kind, cards, _ = usable(kind)
+    kind, _ = available(kind)
     device = torch.device(kind)
     if kind == "cuda":
-        device = torch.device(kind, cards[worker % len(cards)])
+        card = cards[worker % len(cards)] if cards else _own_card(worker)
+        device = torch.device(kind, card)
         torch.cuda.set_device(device)
         torch.backends.cudnn.deterministic = True
         torch.backends.cudnn.allow_tf32 = False

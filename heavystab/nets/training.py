@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from heavystab.nets.stepping import batches, stepper
 
 _FEWEST_STEPS_BETWEEN_CHECKS = 200
 _SCORING_BATCH = 250
+_IMAGES_IN_A_COPY = 10_000  # of their scores, from a card
 
 
 @dataclass
@@ -135,10 +137,8 @@ def evaluate(
     total_nll = 0.0
     correct = 0
     is_alive = False
-    image_batches = images.split(_SCORING_BATCH)
     label_batches = labels.cpu().split(_SCORING_BATCH)
-    for batch, truth in zip(image_batches, label_batches, strict=True):
-        logits = model.logits(batch).cpu().double()
+    for logits, truth in zip(_scores(model, images), label_batches, strict=True):
         if not logits.isfinite().all():
             return math.nan, math.nan
         is_alive = is_alive or bool(logits.any())
@@ -149,6 +149,13 @@ def evaluate(
     if not is_alive:
         return math.nan, math.nan
     return total_nll / len(labels), correct / len(labels)
+
+
+def _scores(model: Network, images: Tensor) -> Iterator[Tensor]:
+    """Yield each batch's class scores on the CPU. A copy waits for a card, so it takes many."""
+    for piece in images.split(_SCORING_BATCH if images.is_cpu else _IMAGES_IN_A_COPY):
+        scores = torch.cat([model.logits(batch) for batch in piece.split(_SCORING_BATCH)])
+        yield from scores.cpu().double().split(_SCORING_BATCH)
 
 
 def live_units(model: Network, images: Tensor) -> list[Tensor]:

@@ -5,6 +5,7 @@ papermill runs a misspelt parameter with the defaults and reports success, so we
 
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -117,6 +118,9 @@ def require_full_install() -> None:
                 "Run `make install`, and then start `make lab` again. To see the stored figures "
                 "again, choose Reload Notebook from Disk in the File menu."
             ) from None
+    # With an old NVIDIA driver torch warns once, at this call or else at the first backward pass.
+    with warnings.catch_warnings(action="ignore"):
+        import_module("torch").cuda.is_available()
 
 
 def _show_error(shell: Any, kind: type, error: Exception, trace: Any, **_: Any) -> None:

@@ -1,4 +1,4 @@
-"""The README's first command, typed into a terminal."""
+"""The main job, typed into a terminal, in the form that names only the chapter."""
 
 import platform
 
@@ -19,7 +19,7 @@ def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("main")
     (folder / "notebooks").symlink_to(NOTEBOOKS)
     line = "papermill notebooks/04_nets.ipynb -p dataset mnist > run.ipynb"
-    status, screen = in_terminal(f"CUDA_VISIBLE_DEVICES= {line}", folder)
+    status, screen = in_terminal(line, folder)
     assert status == 0, screen
     return folder, screen
 

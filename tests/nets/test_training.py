@@ -1,5 +1,5 @@
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from itertools import islice, pairwise
 
 import numpy as np
@@ -168,12 +168,17 @@ def test_mps_is_taken_only_when_asked_for(monkeypatch):
 
 
 def cards_that_fail(monkeypatch, count, failing, message):
+    tried = []
+
     def try_a_kernel(device):
+        tried.append(device.index)
         if device.index in failing:
             raise RuntimeError(f"{message}\nand more")
 
     monkeypatch.setattr(devices, "_try_a_kernel", try_a_kernel)
+    monkeypatch.setattr(devices, "_own_card", cache(devices._own_card.__wrapped__))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+    return tried
 
 
 @pytest.mark.parametrize(
@@ -197,9 +202,19 @@ def test_the_workers_take_in_turn_the_cards_that_are_not_full(monkeypatch):
     taken = []
     monkeypatch.setattr(torch.cuda, "set_device", lambda device: taken.append(device.index))
     for worker in range(4):
-        with devices.using("cuda", worker, cards), devices.using("cuda", worker):
+        with devices.using("cuda", worker, cards):
             pass
-    assert taken == [0, 0, 2, 2, 3, 3, 0, 0]
+    assert taken == [0, 2, 3, 0]
+
+
+@pytest.mark.parametrize(("worker", "opened"), [(0, [0]), (1, [1, 2]), (7, [3])])
+def test_a_clusters_worker_opens_its_own_card_once_or_else_the_next(monkeypatch, worker, opened):
+    tried = cards_that_fail(monkeypatch, 4, {1}, "CUDA out of memory")
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
+    for _ in range(3):
+        with devices.using("cuda", worker) as device:
+            assert device.index == opened[-1]
+    assert tried == opened
 
 
 @pytest.mark.parametrize("graph", ["right", "stale rows", "does nothing", "fails"])

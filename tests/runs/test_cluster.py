@@ -247,7 +247,9 @@ def test_the_slurm_recipe_runs_over_tls_and_refuses_a_stranger(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "book/hardware.md").read_text(), re.S)
     (recipe,) = [block for block in blocks if "SLURMCluster" in block]
     small = '"lrs": 0.1, "repeats": 1, "width": 32, "max_steps": 200, "device": "cpu"'
-    (tmp_path / "recipe.py").write_text(recipe.replace('"preset": "paper"', small))
+    (tmp_path / "recipe.py").write_text(
+        recipe.replace('"preset": "paper", "device": "cuda"', small)
+    )
     (tmp_path / "dask_jobqueue.py").write_text(JOBQUEUE)
     (tmp_path / "notebooks").symlink_to(NOTEBOOKS)
     status, output = run(sys.executable, "recipe.py", cwd=tmp_path)

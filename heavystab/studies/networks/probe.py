@@ -34,11 +34,12 @@ class Probe:
     shape: tuple[int, ...]
     classes: int
     batch_sizes: tuple[int, ...]
+    tries_every_card: bool = True
 
     def ask(self, workers: Workers) -> Device:
         """Run where the training will."""
         if not isinstance(workers, Processes):
-            ((_, result),) = workers.do([self])
+            ((_, result),) = workers.do([replace(self, tries_every_card=False)])
             return replace(Device(**result), cards=())  # each machine may have other cards
 
         from heavystab.nets import devices
@@ -55,7 +56,8 @@ class Probe:
 
         from heavystab.nets import devices, models, stepping
 
-        kind, cards, note = devices.usable(self.device)
+        worker = None if self.tries_every_card else place.number
+        kind, cards, note = devices.usable(self.device, worker)
         with devices.using(kind, cards=cards) as device:
             generator = torch.Generator()
             model = models.build(self.model, self.width, self.shape, self.classes, generator)
