@@ -5,7 +5,7 @@
 # make pdf        build the book as _build/latex/heavystab.pdf
 # make check      lint, type-check and run the fast tests
 # make test       lint, type-check, and test the module, the chapters (nbval) and the main job
-# make test-all   also test browsers, packaging, Dask, an old processor and the costliest cases
+# make test-all   also test browsers, packaging, Dask, training libraries and an old processor
 # make curious    run each chapter at the ends of its parameters' ranges, and each cell twice
 # make imitated   test the chapters that train, and the main job, as on an old x86 processor
 # make constraints  pin the newest versions in constraints.txt (RENEW= keeps those that still fit)
@@ -62,7 +62,8 @@ test: lint
 
 # The browsers open the book that make built last.
 test-all: test
-	$(PYTEST) -m extended
+	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[libraries]"
+	REQUIRE_LIBRARIES=1 $(PYTEST) -m extended
 	[ "$$(uname -m)" != x86_64 ] || $(MAKE) imitated
 
 curious: $(INSTALLED)

@@ -1,4 +1,7 @@
-"""The noise under real training libraries. None is a dependency, so each test may skip."""
+"""The noise under real training libraries. ``make test-all`` installs them."""
+
+import os
+from importlib import import_module
 
 import pytest
 import torch
@@ -6,8 +9,13 @@ from torch.utils.data import DataLoader
 
 from heavystab.pytorch import add_stable_noise
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 ROWS = torch.zeros(8, 3)  # so that every gradient is zero, and only the noise moves the weights
+
+
+def library(name):
+    """Import a library. If it is missing, the test is skipped, except in ``make test-all``."""
+    return import_module(name) if os.environ.get("REQUIRE_LIBRARIES") else pytest.importorskip(name)
 
 
 def at_rest():
@@ -31,7 +39,7 @@ def expected(steps):
 
 
 def test_lightning_resumes_from_its_own_checkpoint(tmp_path):
-    lightning = pytest.importorskip("lightning")
+    lightning = library("lightning")
 
     class Module(lightning.LightningModule):
         def __init__(self):
@@ -60,7 +68,7 @@ def test_lightning_resumes_from_its_own_checkpoint(tmp_path):
 
 
 def test_fabrics_optimiser_is_kicked_once():
-    lightning = pytest.importorskip("lightning")
+    lightning = library("lightning")
     model, optimizer = lightning.Fabric(accelerator="cpu").setup(*at_rest())
     add_stable_noise(optimizer, 1.5, seed=0)
     train(model, optimizer, 3)
@@ -69,7 +77,7 @@ def test_fabrics_optimiser_is_kicked_once():
 
 @pytest.mark.parametrize("prepared_first", [False, True])
 def test_accelerate_accumulates_and_resumes(prepared_first, tmp_path):
-    accelerate = pytest.importorskip("accelerate")
+    accelerate = library("accelerate")
     for part in range(2):
         accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2)
         model, optimizer = at_rest()
@@ -90,7 +98,7 @@ def test_accelerate_accumulates_and_resumes(prepared_first, tmp_path):
 
 
 def test_timms_lookahead_is_kicked_once_and_resumes():
-    lookahead = pytest.importorskip("timm.optim").Lookahead
+    lookahead = library("timm.optim").Lookahead
     model, state = at_rest()[0], None
     for _ in range(2):
         optimizer = lookahead(torch.optim.SGD(model.parameters(), lr=0.1), k=100)
@@ -103,7 +111,7 @@ def test_timms_lookahead_is_kicked_once_and_resumes():
 
 
 def test_opacus_is_kicked_once():
-    opacus = pytest.importorskip("opacus")
+    opacus = library("opacus")
     model, inner = at_rest()
     privacy = {"noise_multiplier": 0, "max_grad_norm": 1, "expected_batch_size": 8}
     optimizer = opacus.optimizers.DPOptimizer(inner, **privacy)
