@@ -18,8 +18,9 @@ lab: $(EITHER)/.installed
 
 install: $(INSTALLED)
 
-CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-	"heavystab needs Python 3.11 or later: try make PYTHON=python3.11")'
+# The versions for which every pin in constraints.txt has a wheel.
+CHECK_PYTHON = $(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14) and \
+	"This install needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.13")'
 
 light: $(LIGHT)
 	@echo "Now run: make lab. Or, for a terminal: source .venv-light/bin/activate"

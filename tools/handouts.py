@@ -23,9 +23,9 @@ TO_RUN_THEM = (
 )
 README = """# heavystab: the student edition
 
-With Python 3.11 or later, type `make lab` in this folder. It installs under 1 GB, and opens the
-chapters in JupyterLab. The chapters that train a network need `make install` first, which takes
-over 6 GB. [Getting started](book/start.md) says more.
+Type `make lab` in this folder. It installs under 1 GB, and opens the chapters in JupyterLab. The
+chapters that train a network need `make install` first, which takes over 6 GB.
+[Getting started](book/start.md) says which Python you need.
 
 The exercises are at the end of each chapter. Run the chapter first, and then fill in the cells.
 """
