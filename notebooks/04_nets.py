@@ -18,7 +18,7 @@
 # To run it from a terminal, with [any of the parameters](../book/running.md) below:
 #
 # ```bash
-# papermill notebooks/04_nets.ipynb -p dataset mnist > run.ipynb
+# papermill notebooks/04_nets.ipynb run.ipynb -p dataset mnist
 # ```
 
 # %%
@@ -47,7 +47,7 @@ from heavystab.tails import mohammadi
 parameters = nb.Parameters(NetworkStudy)
 
 # %% tags=["parameters"]
-dataset = "mnist"  # mnist, cifar10, cifar100, or the path of an .npz file
+dataset = "mnist"  # mnist, fashion-mnist, cifar10, cifar100, or the path of an .npz file
 preset = "quick"  # the size of the study: quick, laptop or paper
 data_dir = None  # the folder for downloads; by default, HEAVYSTAB_DATA or your cache
 model = "fcn4"  # the network: fcn4, fcn6 or cnn

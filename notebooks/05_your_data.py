@@ -11,7 +11,7 @@
 # and choose Run All Cells. In a terminal:
 #
 # ```bash
-# papermill notebooks/05_your_data.ipynb -p data houses.csv -p target price > run.ipynb
+# papermill notebooks/05_your_data.ipynb run.ipynb -p data houses.csv -p target price
 # ```
 
 # %%

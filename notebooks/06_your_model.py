@@ -12,7 +12,7 @@
 # file from `torch.save`, a safetensors or `.npz` file, or a Hugging Face folder:
 #
 # ```bash
-# papermill notebooks/06_your_model.ipynb -p weights model.safetensors > run.ipynb
+# papermill notebooks/06_your_model.ipynb run.ipynb -p weights model.safetensors
 # ```
 
 # %%
