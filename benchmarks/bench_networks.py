@@ -104,6 +104,23 @@ def on_the_cpu() -> Iterator[Row]:
         yield faster(f"CNN step, width {width}", *_step_times("cnn", width, "cpu", steps))
 
 
+def with_fitted_images() -> Iterator[Row]:
+    """The CNN at full width, with a ``skip_below`` that leaves 5 of a batch's 50 images."""
+    with devices.using("cpu"):
+        model = models.build("cnn", 2048, (3, 32, 32), 10, torch.Generator().manual_seed(0))
+        images = torch.randn(50, 3, 32, 32)
+        rows = torch.arange(50)
+        labels = rows % 10
+        errors = models.class_error(model.logits(images), labels, 0).abs().amax(dim=1)
+        skip_below = float(errors.quantile(0.9))
+        lr = 1e-12  # so that the same five images stay unfitted
+        ours = stepping.stepper(model, images, labels, lr, 50, skip_below)
+        plain = torch_baselines.module(model.weights, 32)
+        theirs = torch_baselines.stepper(plain, images, labels, lr)
+        times = seconds(partial(ours, rows), partial(theirs, rows), trials=7)
+    yield faster("CNN step, width 2048, a tenth unfitted", *times)
+
+
 def on_a_card() -> Iterator[Row]:
     """One step at full width, against eager PyTorch on the same card, if there is one."""
     for name in ("fcn4", "cnn") if torch.cuda.is_available() else ():
@@ -126,4 +143,11 @@ def two_cores() -> Iterator[Row]:
     yield faster("A sweep on two cores, against one", sweep(2), sweep(1))
 
 
-ALL = (along_the_default_runs, along_a_real_run, on_the_cpu, on_a_card, two_cores)
+ALL = (
+    along_the_default_runs,
+    along_a_real_run,
+    on_the_cpu,
+    with_fitted_images,
+    on_a_card,
+    two_cores,
+)

@@ -2,12 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from heavystab.nets.architectures import MODELS, Shape
+
+aten = torch.ops.aten
+# What conv2d does with a padding of 1.
+_CONVOLUTION = {
+    "bias_sizes": None,
+    "stride": [1, 1],
+    "padding": [1, 1],
+    "dilation": [1, 1],
+    "transposed": False,
+    "output_padding": [0, 0],
+    "groups": 1,
+}
 
 
 class Network(ABC):
@@ -94,7 +107,7 @@ class FullyConnected(Network):
             inputs = activations[layer]
             output_error = error
             if layer > 0:  # pass the error back through the ReLU, before the weight changes
-                error = torch.ops.aten.threshold_backward(output_error @ weight, inputs, 0)
+                error = aten.threshold_backward(output_error @ weight, inputs, 0)
             weight.addmm_(output_error.T, inputs, alpha=-lr / len(labels))
 
 
@@ -106,22 +119,54 @@ class Convolutional(Network):
         self._windows = windows
 
     def hidden(self, images: Tensor) -> list[Tensor]:
-        """Return the output of each hidden layer.
+        """Return the output of each hidden layer."""
+        return [layer["output"] for layer in self._forward(images)]
 
-        Pooling comes before the ReLU. The two commute, and the ReLU then has less to do.
-        """
-        outputs = [images.to(memory_format=torch.channels_last)]
+    def _forward(self, images: Tensor) -> Iterator[dict[str, Tensor]]:
+        """Yield what each layer computed. Pooling comes first, so that the ReLU has less to do."""
+        signal = images.to(memory_format=torch.channels_last)
         for weight, window in zip(self.weights[:-1], self._windows, strict=True):
-            response = functional.conv2d(outputs[-1], weight, padding=1)
+            layer = {"input": signal}
+            signal = functional.conv2d(signal, weight, padding=1)
             if window != [1, 1]:
-                response = functional.max_pool2d(response, window)
-            outputs.append(response.relu_())
-        return outputs[1:]
+                layer["unpooled"] = signal
+                signal, layer["winners"] = functional.max_pool2d_with_indices(signal, window)
+            layer["output"] = signal.relu_()
+            yield layer
 
     def step(self, images: Tensor, labels: Tensor, lr: float, skip_below: float = 0.0) -> None:
-        """Take one step."""
-        tracked = [weight.detach().requires_grad_() for weight in self.weights]
-        logits = Convolutional(tracked, self._windows).logits(images)
-        error = class_error(logits.detach(), labels, skip_below)
-        gradients = torch.autograd.grad(logits, tracked, error)
-        torch._foreach_add_(self.weights, gradients, alpha=-lr / len(labels))
+        """Take one step. On a CPU, images that are skipped are left out of the backward pass."""
+        layers = list(self._forward(images))
+        error = class_error(
+            layers[-1]["output"].flatten(1) @ self.weights[-1].T, labels, skip_below
+        )
+        if skip_below and images.is_cpu:  # a card's graph needs the same shapes at every step
+            kept = error.any(dim=1)
+            if not kept.any():
+                return
+            if not kept.all():
+                error = error[kept]
+                layers = [{name: part[kept] for name, part in each.items()} for each in layers]
+        torch._foreach_add_(self.weights, self._gradients(layers, error), alpha=-lr / len(labels))
+
+    def _gradients(self, layers: list[dict[str, Tensor]], error: Tensor) -> list[Tensor]:
+        """Pass the error of the class scores back, with the operations that autograd would use."""
+        features = layers[-1]["output"]
+        gradients = [error.T @ features.flatten(1)]
+        error = (error @ self.weights[-1]).reshape(features.shape)
+        for number, layer in reversed(list(enumerate(layers))):
+            error = aten.threshold_backward(error, layer["output"], 0)
+            if "winners" in layer:
+                window = self._windows[number]
+                error = aten.max_pool2d_with_indices_backward(
+                    error, layer["unpooled"], window, window, 0, 1, False, layer["winners"]
+                )
+            error, gradient, _ = aten.convolution_backward(
+                error,
+                layer["input"],
+                self.weights[number],
+                output_mask=[number > 0, True, False],  # the input, the weight and the bias
+                **_CONVOLUTION,
+            )
+            gradients.insert(0, gradient)
+        return gradients

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch_baselines
+from torch.utils.flop_counter import FlopCounterMode
 
 from heavystab.nets import kernels, models, stepping
 from heavystab.nets.training import evaluate, live_units, on_device, train
@@ -87,10 +88,24 @@ def test_a_layer_beyond_the_kernels_indices_is_refused():
         kernels.padded(np.broadcast_to(np.float32(0), (2**14, 2**18)))
 
 
-def test_a_batch_with_every_row_skipped_changes_nothing(digits):
-    model = stepping.placed(start := dense("fcn4", 16), CPU)
+@pytest.mark.parametrize("name", ["fcn4", "cnn"])
+def test_a_batch_with_every_row_skipped_changes_nothing(digits, name):
+    model = stepping.placed(dense(name, 16), CPU)
     model.step(*digits, 0.1, skip_below=1.1)
-    assert all(map(torch.equal, model.weights, start.weights))
+    assert all(map(torch.equal, model.weights, dense(name, 16).weights))
+
+
+def test_the_cnn_does_no_backward_work_for_the_images_that_it_skips(digits):
+    images, labels = digits
+    model = dense("cnn", 64)
+    errors = models.class_error(model.logits(images), labels, 0).abs().amax(dim=1)
+
+    def backward_work(skip_below):
+        with FlopCounterMode(display=False) as counter:
+            dense("cnn", 64).step(images, labels, 0.1, skip_below)
+        return counter.get_flop_counts()["Global"][torch.ops.aten.convolution_backward]
+
+    assert 10 * backward_work(float(errors.quantile(0.9))) == backward_work(0)
 
 
 def test_scores_and_live_units_are_those_of_the_dense_network(digits):
