@@ -257,3 +257,10 @@ def test_a_bad_value_is_named_with_its_row(name, value, message):
 def test_a_table_of_the_wrong_form_is_refused(spoil, message):
     with pytest.raises(ValueError, match=message):
         hs.rate_trends(spoil(own_runs()))
+
+
+@pytest.mark.parametrize("first", [2**62, 10**30])
+def test_large_seeds_stay_apart(first):
+    runs = own_runs()
+    large = runs.assign(seed=[first + seed for seed in runs["seed"]])
+    assert hs.rate_trends(large).verdict == hs.rate_trends(runs).verdict

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -112,14 +113,14 @@ def _checked(runs: Any) -> pd.DataFrame:
 
 
 def _numbers(given: pd.DataFrame, name: str) -> pd.Series:
-    """Return a column as floats, with NaN for an empty cell."""
-    numbers = pd.Series(math.nan, given.index)
-    for row, value in given.get(name, numbers).dropna().items():
+    """Return a column of numbers, with NaN for an empty cell. A large seed keeps its digits."""
+    numbers = {}
+    for row, value in given.get(name, pd.Series()).dropna().items():
         try:
-            numbers[row] = float(value)
+            numbers[row] = int(value) if isinstance(value, Integral) else float(value)
         except (TypeError, ValueError, RuntimeError):  # the last is for a tensor of many numbers
             _checks.refuse(f"{name} in row {row} of runs", value, "a number")
-    return numbers
+    return pd.Series([numbers.get(row, math.nan) for row in given.index])
 
 
 def _require_ranges(table: pd.DataFrame, has_batch_size: bool) -> None:
