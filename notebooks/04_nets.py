@@ -322,7 +322,8 @@ report = run_study(study)
 # ### The verdict
 #
 # Figure 2 makes three claims about a growing rate. We test each within a seed, and use the scatter
-# between seeds for a 95% interval.
+# between seeds for a 95% interval. `hs.rate_trends` does the same for
+# [runs of your own](../book/your_loop.md#draw-figure-2-for-your-model).
 #
 # 1. **Does $\hat\alpha$ fall?** We fit its slope against $\log_2 \eta$, and ask if it is negative.
 # 2. **Does accuracy rise?** We ask if any rate beats the smallest.
