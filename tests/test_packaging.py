@@ -57,7 +57,8 @@ def test_importing_the_package_loads_no_heavy_library(tmp_path):
 
 def test_the_light_list_is_the_dependencies_less_those_for_networks():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    heavy, runners = ("torch", "numba", "mlxtend"), ("ipykernel", "jupyterlab", "papermill")
+    heavy = ("torch", "numba", "mlxtend")
+    runners = ("ipykernel", "jupyterlab", "jupytext", "papermill")
     expected = [each for each in project["dependencies"] if not each.startswith(heavy)]
     expected += [
         each for each in project["optional-dependencies"]["book"] if each.startswith(runners)
