@@ -37,6 +37,7 @@ def test_a_cnn_on_a_users_images_with_a_run_that_diverges_and_then_its_saved_wei
     np.savez(folder / "=$pets^$.npz", x_train=x[:60], y_train=y[:60], x_test=x[60:], y_test=y[60:])
     typed = "-p dataset '=$pets^$.npz' -p model CNN -p lrs '[1e4, 0.01]' -p out 'my runs'"
     typed += " -p width 128 -p max_steps 200 -p average_steps 10 -p save_weights true -p workers 1"
+    typed += " -p repeats 1"
     line = f"papermill notebooks/04_nets.ipynb run.ipynb {typed}"
     status, screen = in_terminal(line, folder)
     assert status == 0, screen
@@ -89,6 +90,6 @@ def test_everything_derived_from_alpha_follows_it(folder):
     assert status == 0, screen
     before, after = (printed(nbformat.read(folder / path, 4)) for path in (name, "run.ipynb"))
     same = [old for old, new in zip(before, after, strict=True) if old and old == new]
-    # These vary α themselves.
-    sweeps = ["The grey", "t = inf:", "| stabil", "| α | tr", "α = 1.2:", "The leas", "| The ai"]
-    assert [text[:8] for text in same] == sweeps
+    counterexample, exercise = same
+    assert counterexample.startswith("At α = 1.5 and u = 4")
+    assert exercise.startswith("Not answered yet")
