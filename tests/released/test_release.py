@@ -3,7 +3,7 @@
 ``format1`` is an ``out`` folder of 84e34b9. It has a record of each kind, a checkpoint from
 the middle of a run's averaging, and a manifest. The CSV files and ``resumed.json`` are what the
 release itself made of them. ``quick`` has the records of the default run of f24ae49.
-``noise.pt`` has states of added noise from f24ae49, and where that release went from them.
+Each ``noise.pt`` has states of added noise, and where f24ae49 or release 0.2.0 went from them.
 """
 
 import json
@@ -95,9 +95,10 @@ def test_the_changelogs_parameters_bring_back_the_quick_run_and_reuse_its_record
     assert len(results) == len(before) == 8 and records(out) == before
 
 
+@pytest.mark.parametrize("name", ["noise.pt", "0.2.0/noise.pt"])
 @pytest.mark.parametrize("layout", ["isotropic", "rows", "independent"])
-def test_its_noise_goes_on_as_it_did(layout):
-    saved = torch.load(HERE / "noise.pt", weights_only=True)[layout]
+def test_its_noise_goes_on_as_it_did(layout, name):
+    saved = torch.load(HERE / name, weights_only=True)[layout]
     theta = torch.nn.Parameter(saved["weights"])
     theta.grad = torch.zeros_like(theta)
     optimizer = torch.optim.SGD([theta], lr=0.1)
