@@ -322,7 +322,7 @@ def added_gaps(train: Regression, eta: float, b: int) -> list[float]:
     residuals = X @ np.linalg.lstsq(X, y)[0] - y
     gradients = residuals[:, None] * X
     covariances = [Q]
-    for shape in (np.eye(d), gradients.T @ gradients / n):  # ΣΣᵀ, up to a factor
+    for shape in (np.eye(d), gradients.T @ gradients / n):  # Σ @ Σ.T, up to a factor
         V = linalg.solve_continuous_lyapunov(A, 2 * shape)
         covariances.append(V * np.trace(Q @ A) / np.trace(V @ A))
     return [np.trace(each - each @ A) for each in covariances]
