@@ -26,6 +26,7 @@ sphinx:
     anchors: book/_ext
     boxes: book/_ext
     figures: book/_ext
+    hidden_code: book/_ext
     only_toc: book/_ext
     parameters: book/_ext
     search: book/_ext
