@@ -46,16 +46,16 @@ def test_pure_noise_seldom_passes_either_half_of_the_rule():
 
 
 def test_a_line_uses_only_the_converged_runs_in_its_span():
-    runs = panel([10, 59, 58.5, 58, 57.5, 99, 10])
+    runs = panel([10, 59, 58.5, 58, 57.5, 99, 10]).assign(lr=2.0 ** np.arange(7))
     runs.loc[4, ["status", "test_accuracy"]] = ["stopped", 0.1]
-    line = figure2.line(runs, 2 / 50, 5 / 50)
+    line = figure2.line(runs, 2 / 50, 16 / 50)
     assert (line.start, line.end, line.margin) == pytest.approx((0.59, 0.575, 0), abs=1e-8)
     assert line.change == pytest.approx(-0.015)
 
 
 def test_a_lines_margin_is_that_of_the_normal_equations():
     runs = panel([58.6, 58.1, 58.4, 57.7, 57.9, 57.2])
-    design = np.column_stack([np.ones(6), np.linspace(0, 1, 6)])
+    design = np.column_stack([np.ones(6), np.log(runs["lr"]) / np.log(6)])
     (start, change), (squares,), *_ = np.linalg.lstsq(design, runs["test_accuracy"])
     error = np.sqrt(squares / 4 * np.linalg.inv(design.T @ design)[1, 1])
     line = figure2.line(runs, *figure2.span(runs))
@@ -78,11 +78,11 @@ def test_the_baseline_scores_only_the_points_in_its_span_and_none_against_itself
     assert baseline["test_accuracy"] == pytest.approx(np.sqrt((0.055**2 + 0.045**2) / 2))
 
 
-def test_the_loss_on_mnist_needs_the_second_seed():
-    runs = figure2.full_size()["MNIST, FCN4"]
-    assert runs.query("seed == 1")["lr"].tolist() == sorted(runs["lr"].unique())[-4:]
-    assert figure2.findings(runs).p_of_loss < 0.05
-    assert figure2.findings(runs.query("seed == 0")).p_of_loss > 0.05
+def test_the_sides_of_a_panel_share_its_peak():
+    runs = panel([56, 58, 57]).assign(lr=[0.01, 0.025, 0.1])
+    sides = {"rise": (0.0002, 0.0005), "fall": (0.0005, 0.002)}
+    assert figure2.sides("CIFAR-10, FCN4", runs) == sides
+    assert figure2.sides("MNIST, FCN6", runs) == {}
 
 
 def test_the_published_points_have_their_credit_and_span_table_2():
@@ -114,12 +114,12 @@ def test_a_users_figure_has_the_runs_the_seeds_intervals_and_the_papers_panel(ti
     assert shown == ([52] if title == "MNIST, FCN4" else [])
 
 
-@pytest.mark.parametrize("name", ["mnist_fcn4", "mnist_fcn4_seed1", "mnist_fcn6", "cifar10_fcn4"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in figure2.FULL_SIZE.glob("*.csv")))
 def test_each_full_size_table_is_whole_and_departs_only_as_the_chapter_says(name):
     results, manifest = stored_results(name, figure2.FULL_SIZE)
     departures = manifest["departures"]
     assert (departures.pop("batch_sizes"), departures.pop("skip_below")) == ([50], 1e-5)
-    if name == "cifar10_fcn4":  # images from a file are always listed, even if they are all there
+    if name.startswith("cifar10"):  # images from a file are listed, even if they are all there
         assert (departures.pop("images"), manifest["test_images"]) == (50_000, 10_000)
     assert list(departures) == ["lrs"] and results["lr"].tolist() == manifest["settings"]["lrs"]
     converged = figure2.points(results)
@@ -135,9 +135,9 @@ def test_the_full_size_runs_span_the_papers_useful_range():
 
 
 def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_the_rate():
-    runs = figure2.points(figure2.full_size()[figure2.CLEAREST])
-    grid = [0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
-    assert runs["lr_over_b"].tolist() == grid
-    line = figure2.line(runs, *figure2.span(runs))
+    runs = figure2.points(figure2.full_size()["CIFAR-10, FCN4"])
+    grid = [0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
+    assert sorted(runs["lr_over_b"]) == grid
+    line = figure2.line(runs, *figure2.sides("CIFAR-10, FCN4", runs)["fall"])
     assert line.change + line.margin < 0
     assert figure2.findings(runs).loses

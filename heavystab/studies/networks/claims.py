@@ -53,13 +53,13 @@ def _same_findings(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> It
     )
 
 
-def _same_change(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> Evidence:
-    """Test that accuracy changes as the paper's does, across the rates that we ran."""
-    span = figure2.span(results)
-    ours = figure2.line(results, *span)
-    theirs = figure2.line(paper, *span)
-    case = f"{title}: the change in accuracy from our least η/b to our greatest"
-    return equal(case, ours.change, theirs.change, within=math.hypot(ours.margin, theirs.margin))
+def _same_changes(title: str, results: pd.DataFrame, paper: pd.DataFrame) -> Iterator[Evidence]:
+    """Test that accuracy changes as the paper's does, on each side of the peak."""
+    for side, span in figure2.sides(title, results).items():
+        ours = figure2.line(results, *span)
+        theirs = figure2.line(paper, *span)
+        margin = math.hypot(ours.margin, theirs.margin)
+        yield equal(f"{title}: the {side} in accuracy", ours.change, theirs.change, within=margin)
 
 
 def figure_2() -> Iterator[Evidence]:
@@ -71,7 +71,7 @@ def figure_2() -> Iterator[Evidence]:
         # With fewer runs the rule would say "no" to everything, which is no evidence either way.
         if len(figure2.points(results)) >= figure2.FEWEST_RUNS:
             yield from _same_findings(title, results, published[title])
-            yield _same_change(title, results, published[title])
+        yield from _same_changes(title, results, published[title])
     yield equal("panels that we ran at full size", len(ours), len(published), within=0)
 
 

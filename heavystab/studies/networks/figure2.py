@@ -16,7 +16,8 @@ from heavystab.paper.points import paper_figure
 from heavystab.studies.networks.presets import RATIOS
 
 FEWEST_RUNS = 6  # two in each third, so that it has a spread
-CLEAREST = "CIFAR-10, FCN4"  # the panel whose peak stands out most
+# The η/b at which the paper's accuracy stops climbing, in the panels that we ran on both sides.
+PEAKS = {"MNIST, FCN4": 0.002, "CIFAR-10, FCN4": 0.0005}
 FULL_SIZE = Path(__file__).parent / "full_size"  # our runs, each table beside its manifest
 _AXES = ["alpha_hat", "test_accuracy"]
 
@@ -33,12 +34,11 @@ class Findings:
     last: float  # the third with the heaviest
     gains: bool  # whether the middle is significantly above the first
     loses: bool  # and above the last
-    p_of_loss: float  # the one-sided p-value behind that, or NaN if the runs are too few
 
 
 @dataclass(frozen=True)
 class Line:
-    """A least-squares line of accuracy against η/b, by its height at each end of a span."""
+    """A least-squares line against the logarithm of η/b, by its height at each end of a span."""
 
     start: float
     end: float
@@ -46,7 +46,7 @@ class Line:
 
     @property
     def change(self) -> float:
-        """The change in accuracy from the least η/b to the greatest."""
+        """The change from the least η/b to the greatest."""
         return self.end - self.start
 
 
@@ -80,7 +80,6 @@ def findings(results: pd.DataFrame) -> Findings:
         last=float(heavy.mean()),
         gains=p_value(light) < 0.05,
         loses=p_value(heavy) < 0.05,
-        p_of_loss=p_value(heavy),
     )
 
 
@@ -90,15 +89,26 @@ def span(results: pd.DataFrame) -> tuple[float, float]:
     return float(ratios.min()), float(ratios.max())
 
 
-def line(results: pd.DataFrame, least: float, greatest: float) -> Line:
+def sides(title: str, results: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    """Cut the span of a panel's runs at its peak. Each side keeps the peak."""
+    if title not in PEAKS:
+        return {}
+    least, greatest = span(results)
+    return {"rise": (least, PEAKS[title]), "fall": (PEAKS[title], greatest)}
+
+
+def line(
+    results: pd.DataFrame, least: float, greatest: float, column: str = "test_accuracy"
+) -> Line:
     """Fit the runs whose η/b is within a span. The margin takes them to be independent."""
     runs = points(results)
     inside = runs[runs["lr_over_b"].between(least, greatest)]
-    fit = stats.linregress(inside["lr_over_b"], inside["test_accuracy"])
+    place = np.log(inside["lr_over_b"] / least) / np.log(greatest / least)  # from 0 to 1
+    fit = stats.linregress(place, inside[column])
     return Line(
-        start=float(fit.intercept + fit.slope * least),
-        end=float(fit.intercept + fit.slope * greatest),
-        margin=float(_student.margin(fit.stderr * (greatest - least), len(inside) - 2)),
+        start=float(fit.intercept),
+        end=float(fit.intercept + fit.slope),
+        margin=float(_student.margin(fit.stderr, len(inside) - 2)),
     )
 
 

@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from heavystab.studies.networks.figure2 import CLEAREST, line, paper_panels, points, span
+from heavystab.studies.networks.figure2 import line, paper_panels, points, sides
 from heavystab.studies.networks.trends import FEWEST_SEEDS, STATUSES, summary
 from heavystab.style import figure
 
@@ -187,27 +187,25 @@ def _overlay(ax: Axes, x: str, results: pd.DataFrame, paper: pd.DataFrame) -> No
     runs = points(results)
     ax.plot(paper[x], paper["test_accuracy"], "o", color="0.55", mfc="none", label="the paper")
     ax.plot(runs[x], runs["test_accuracy"], "D", color="C1", label="ours")
-    ax.locator_params(nbins=6, steps=_ROUND_STEPS)
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    ax.set_ylabel("test accuracy")
 
 
 def comparison_figure(ours: dict[str, pd.DataFrame]) -> Figure:
-    """Lay our full-size runs over the paper's. The last panel plots CIFAR-10 against η/b."""
-    fig, axes = figure(2, len(ours) // 2 + 1, height=3, squeeze=False)
+    """Lay our full-size runs over the paper's, against α̂ and against η/b."""
+    fig, axes = figure(2, len(ours), height=2.3, sharey="row")
     paper = paper_panels()
-    for ax, (title, results) in zip(axes.flat, ours.items(), strict=False):
-        _overlay(ax, "alpha_hat", results, paper[title])
-        ax.set(title=title, xlabel=_ALPHA)
-    for spare in axes.flat[len(ours) : -1]:
-        spare.remove()
+    for (left, right), (title, results) in zip(axes, ours.items(), strict=True):
+        _overlay(left, "alpha_hat", results, paper[title])
+        left.set(title=title, ylabel="test accuracy")
+        left.locator_params(nbins=6, steps=_ROUND_STEPS)
+        left.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
 
-    last = axes[-1, -1]
-    _overlay(last, "lr_over_b", ours[CLEAREST], paper[CLEAREST])
-    last.set(title=f"{CLEAREST}, with fitted lines", xlabel="η / b")
-    ends = span(ours[CLEAREST])
-    for runs, colour in ((paper[CLEAREST], "0.55"), (ours[CLEAREST], "C1")):
-        fitted = line(runs, *ends)
-        last.plot(ends, [fitted.start, fitted.end], color=colour, linewidth=1.2)
-    fig.legend(*last.get_legend_handles_labels(), loc="outside lower left", ncols=2)
+        _overlay(right, "lr_over_b", results, paper[title])
+        right.set_xscale("log")
+        for span in sides(title, results).values():
+            for runs, colour in ((paper[title], "0.35"), (results, "C1")):
+                fitted = line(runs, *span)
+                right.plot(span, [fitted.start, fitted.end], color=colour, linewidth=1.2)
+    left.set_xlabel(_ALPHA)
+    right.set_xlabel("η / b")
+    fig.legend(*left.get_legend_handles_labels(), loc="outside lower left", ncols=2)
     return fig
