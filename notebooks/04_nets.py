@@ -264,11 +264,11 @@ nb.table(rows)
 
 # %% [markdown]
 # **Our networks lie near the paper's points.** The distances are under 0.02 in $\hat\alpha$, and
-# under 0.3 points in accuracy. Three of the six exceed their baseline, but none is twice as large.
+# under 0.4 points in accuracy. Three of the six exceed their baseline, but none is twice as large.
 #
-# Few of our rates are small, so the rule of thirds finds no gain. We therefore also cut each panel
-# of FCN4 at the paper's peak, and fit a line against $\log(\eta/b)$ on each side. The table gives
-# each line's change, with a 95% interval. The lines through the paper's points are ours too.
+# On CIFAR-10 our runs pass the rule for a peak. To measure it, we cut each panel of FCN4 at the
+# paper's peak, and fit a line against $\log(\eta/b)$ on each side, through the paper's points too.
+# The table gives each line's change, with a 95% interval. Accuracy is in percentage points.
 
 # %% tags=["hide-input"]
 rows = []
@@ -285,8 +285,12 @@ for title, runs in full.items():
 nb.table(rows)
 
 # %% [markdown]
-# **Accuracy rises by about as much as in the paper's points,** but our intervals rest on three
-# runs, and include zero. Past the peak it falls in both panels.
+# **The rise in accuracy reproduces on CIFAR-10.** Ours is steeper than the paper's, and the two
+# intervals overlap. On MNIST ours is near the paper's, but it rests on three runs, and its interval
+# includes zero. In neither panel do these few runs resolve a fall of $\hat\alpha$ during the rise.
+#
+# Past the peak, our accuracy falls in both panels. On MNIST the fall is slight, and the paper's own
+# line does not resolve one.
 #
 # ## Your own run
 #
@@ -378,8 +382,8 @@ else:
 #
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
-# - In three panels at full size, our networks lie near the paper's points. For FCN4, accuracy
-#   falls again past the peak.
+# - In three panels at full size, our networks lie near the paper's points. For FCN4 on CIFAR-10,
+#   accuracy rises and then falls as $\eta/b$ grows.
 # - Our nine small panels resolve the fall of $\hat\alpha$, and often the rise in accuracy. They
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.

@@ -134,10 +134,13 @@ def test_the_full_size_runs_span_the_papers_useful_range():
     assert len(figure2.points(figure2.full_size()["MNIST, FCN6"])) >= 4
 
 
-def test_the_cifar_runs_cover_the_fixed_grid_and_fall_with_the_rate():
+def test_the_cifar_runs_cover_the_fixed_grid_and_peak_inside_it():
     runs = figure2.points(figure2.full_size()["CIFAR-10, FCN4"])
-    grid = [0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
+    grid = [0.00015, 0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
     assert sorted(runs["lr_over_b"]) == grid
-    line = figure2.line(runs, *figure2.sides("CIFAR-10, FCN4", runs)["fall"])
-    assert line.change + line.margin < 0
+    sides = figure2.sides("CIFAR-10, FCN4", runs)
+    rise = figure2.line(runs, *sides["rise"])
+    fall = figure2.line(runs, *sides["fall"])
+    assert rise.change - rise.margin > 0 > fall.change + fall.margin
+    assert figure2.findings(runs).gains
     assert figure2.findings(runs).loses
