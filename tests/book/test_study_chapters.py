@@ -38,8 +38,6 @@ EDITS = {
             "lr = 0.1": "lr = 0.3",
             "alpha = 1.3": "alpha = 1.7",
             "= 2048, 64": "= 512, 32",
-            '"seed == 0"': '"seed == 1"',
-            'panel = "CIFAR-10, FCN4"': 'panel = "MNIST, FCN4"',
         },
         "α = 1.7, one draw for each row",
     ),
