@@ -266,9 +266,10 @@ nb.table(rows)
 # **Our networks lie near the paper's points.** The distances are under 0.02 in $\hat\alpha$, and
 # under 0.4 points in accuracy. Three of the six exceed their baseline, but none is twice as large.
 #
-# On CIFAR-10 our runs pass the rule for a peak. To measure it, we cut each panel of FCN4 at the
-# paper's peak, and fit a line against $\log(\eta/b)$ on each side, through the paper's points too.
-# The table gives each line's change, with a 95% interval. Accuracy is in percentage points.
+# On CIFAR-10 our runs pass the rule for a peak. To measure the rise and the fall, we cut each
+# panel of FCN4 where the paper's points stop climbing. On each side we fit lines against
+# $\log(\eta/b)$, one to our runs and one to the paper's. The table gives each line's change, with
+# a 95% interval. Accuracy is in percentage points.
 
 # %% tags=["hide-input"]
 rows = []
@@ -388,7 +389,7 @@ else:
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.
 #
-# **What we have not shown** at full size is the other six panels, which include every CNN. The
+# **We have not run** the other six panels at full size, and they include every CNN. The
 # figure took its authors 1,270 hours on GPUs. Nor have we shown that heavy tails *cause* a change
 # in accuracy, since the learning rate moves both. [A later chapter](10_causes.ipynb) changes
 # $\alpha$ alone.
