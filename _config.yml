@@ -26,9 +26,9 @@ sphinx:
     anchors: book/_ext
     boxes: book/_ext
     figures: book/_ext
-    hidden_code: book/_ext
     only_toc: book/_ext
     parameters: book/_ext
+    pdf: book/_ext
     search: book/_ext
     two_cores: book/_ext
     downloads: book/_ext
@@ -56,7 +56,13 @@ sphinx:
     latex_elements:
       papersize: a4paper
       extraclassoptions: oneside
-      preamble: \setcounter{secnumdepth}{-1}  # the titles carry their own numbers
+      preamble: |
+        \setcounter{secnumdepth}{-1}  % the titles carry their own numbers
+        \setlength{\tymin}{64pt}  % a table's column is not squeezed below this
+        \renewcommand{\_}{\textunderscore\allowbreak}  % a long name may break at an underscore
+        \newcommand{\boxcolour}[1]{\sphinxsetup{div.note_title-background-TeXcolor={HTML}{#1}}}
+        \newenvironment{sphinxclassprinted}{\boxcolour{F8DFCC}}{}
+        \newenvironment{sphinxclasscorrected}{\boxcolour{CCECE3}}{}
       fvset: \fvset{fontsize=\scriptsize}
       tableofcontents: \renewcommand{\contentsname}{Contents}\sphinxtableofcontents
       sphinxsetup: verbatimforcewraps=true

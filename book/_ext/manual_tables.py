@@ -7,7 +7,7 @@ from typing import Any
 from heavystab.nets.architectures import MODELS
 from heavystab.nets.sources import NAMED
 from heavystab.studies.causes import study as causes
-from heavystab.studies.networks import presets
+from heavystab.studies.networks import figure2, presets
 from heavystab.studies.networks.study import NetworkStudy
 from heavystab.studies.synthetic import study as synthetic
 
@@ -54,7 +54,7 @@ def learning_rates() -> str:
         quick = _preset("quick", dataset, model)["lrs"]
         laptop = _preset("laptop", dataset, model)["lrs"]
         paper = presets.paper_ratios(NetworkStudy(dataset=dataset).family, model)
-        rows.append([f"`{dataset}`, `{model}`", *map(_written, (quick, laptop, paper))])
+        rows.append([figure2.title(dataset, model), *map(_written, (quick, laptop, paper))])
     return markdown(rows)
 
 

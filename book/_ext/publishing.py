@@ -13,7 +13,8 @@ _MENTION = "the book's repository"
 
 
 def name_the_release(app: Sphinx, config: Config) -> None:
-    """Put the release in the footer of every page."""
+    """Put the release in the footer of every page, and on the cover of the PDF."""
+    config.release = heavystab.__version__
     config.html_theme_options["extra_footer"] = f"<p>heavystab {heavystab.__version__}</p>"
 
 

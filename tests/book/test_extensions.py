@@ -1,5 +1,6 @@
 """A book of two pages, with the real configuration, in a folder with square brackets."""
 
+import re
 import shutil
 
 import nbformat
@@ -20,7 +21,9 @@ def root(tmp_path_factory):
     config = (ROOT / "_config.yml").read_text()
     (root / "_config.yml").write_text(config.replace("notebooks: force", "notebooks: off"))
     (root / "_toc.yml").write_text("root: book/index\nentries:\n- file: book/errata\n")
-    (root / "book/index.md").write_text("# Hi\n\nSee [E7](errata.ipynb#E7:-Theorem-6).\n")
+    welcome = "# Hi\n\nSee [E7](errata.ipynb#E7:-Theorem-6).\n\n## Routes\n\n"
+    box = '<div class="alert alert-warning">\n\n**Lemma 13**\n\nIt is false.\n\n</div>\n'
+    (root / "book/index.md").write_text(welcome + box)
     (root / "book/stray.md").write_text("# Stray\n")
     text = "# Errata\n\n## E7: Theorem 6\n\nThe *estimate* $\\hat\\alpha$.\n\n## C1: Theorem 4(ii)"
     result = nbformat.v4.new_output("stream", text="itsoutput")
@@ -58,9 +61,24 @@ def test_the_search_index_keeps_a_hat_and_a_defined_term(pages):
     assert "α̂" in entry["text"] and entry["defined"] == ["estimate"]
 
 
-def test_the_pdf_leaves_out_the_code_that_the_site_folds_away(root, pages):
+@pytest.fixture(scope="module")
+def latex(root):
     status, output = run("jupyter-book", "build", ".", "--builder", "latex", cwd=root)
     assert status == 0, output
-    source = (root / "_build/latex/heavystab.tex").read_text()
-    assert "showncode" in source and "itsoutput" in source
-    assert "hiddencode" in pages["errata"] and "hiddencode" not in source
+    return (root / "_build/latex/heavystab.tex").read_text()
+
+
+def test_the_pdf_leaves_out_the_code_that_the_site_folds_away(pages, latex):
+    assert "showncode" in latex and "itsoutput" in latex
+    assert "hiddencode" in pages["errata"] and "hiddencode" not in latex
+
+
+def test_the_pdf_names_the_release_and_has_one_chapter_for_each_page(latex):
+    assert rf"\release{{{hs.__version__}}}" in latex
+    assert re.findall(r"\\chapter{(.*)}", latex) == ["Welcome", "Errata"]
+    assert r"\section{Routes}" in latex
+
+
+def test_a_false_statement_has_its_own_colour_in_the_pdf(latex):
+    assert r"\newenvironment{sphinxclassprinted}" in latex
+    assert re.search(r"begin{sphinxuseclass}{printed}\s*\\begin{sphinxadmonition}", latex)
