@@ -88,12 +88,21 @@ AWKWARD: dict[str, tuple[Callable[..., np.ndarray], list[tuple[float, ...]]]] = 
 }
 
 
+def outcome(sample: np.ndarray, method: str, alpha: float) -> tuple[bool, bool]:
+    """Say whether the method warns or refuses, and whether it misses in silence."""
+    try:
+        (fit,) = estimates(sample[:, None], (method,), 0.95, rng)
+    except ValueError:  # Hill's estimator refuses a sample whose largest values are tied
+        return True, False
+    if fit.warnings:
+        return True, False
+    return False, not fit.low <= alpha <= fit.high
+
+
 def rates(samples: np.ndarray, alpha: float) -> np.ndarray:
     """Return, for each method, how often it warns, and how often it misses with no warning."""
-    trials = [estimates(sample[:, None], METHODS, 0.95, rng) for sample in samples]
-    warned = np.array([[bool(fit.warnings) for fit in fits] for fits in trials])
-    covers = np.array([[fit.low <= alpha <= fit.high for fit in fits] for fits in trials])
-    return np.mean([warned, ~warned & ~covers], axis=1)
+    outcomes = [[outcome(sample, method, alpha) for method in METHODS] for sample in samples]
+    return np.mean(outcomes, axis=0).T
 
 
 def promise() -> Iterator[Row]:
