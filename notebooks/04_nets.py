@@ -99,16 +99,17 @@ nb.show(
 # %% tags=["hide-input"]
 def judge(runs: pd.DataFrame) -> dict[str, object]:
     """Write the findings for one panel as a row of a table."""
+    if len(runs) < figure2.FEWEST_RUNS:
+        return {"runs": len(runs), "gains": "too few", "loses": "too few"}
     found = figure2.findings(runs)
     thirds = np.round(100 * np.array([found.first, found.middle, found.last]), 9)  # ties stay ties
     answers = {True: "yes", False: "no"}
-    can_tell = found.runs >= figure2.FEWEST_RUNS  # a third of one run has no scatter
     return {
         "runs": found.runs,
         "ρ": f"{found.correlation:.2f}",
         "light, middle, heavy (%)": ", ".join(f"{percent:.2f}" for percent in thirds),
-        "gains": answers[found.gains] if can_tell else "too few",
-        "loses": answers[found.loses] if can_tell else "too few",
+        "gains": answers[found.gains],
+        "loses": answers[found.loses],
     }
 
 
@@ -155,8 +156,8 @@ def train(network: nn.Module, batches: list[tuple[torch.Tensor, torch.Tensor]], 
 
 # %% [markdown]
 # The library takes the same step with less work. A unit whose ReLU is off sends nothing forward,
-# and no gradient reaches the weights out of it. Most units are off for most images, so on a CPU a
-# compiled loop visits only the others. From the same start, the two should agree up to rounding.
+# and no gradient reaches the weights out of it. On a CPU, a compiled loop visits only the units
+# that are on. From the same start, the two should agree up to rounding.
 
 # %%
 torch.manual_seed(0)
@@ -239,10 +240,10 @@ for layout, noise in layouts.items():
 #
 # ## At the paper's size
 #
-# We trained FCN4 and FCN6 on all of MNIST (LeCun, Cortes and Burges), and FCN4 on all of CIFAR-10
-# (Krizhevsky, 2009), at the paper's width and to its stopping rule. Each rate has one seed, except
-# that FCN4 on MNIST has a second at its four largest rates. Every run converged. We depart from the
-# paper in using batches of 50 only, and in
+# We trained all three networks on MNIST (LeCun, Cortes and Burges), and FCN4 on CIFAR-10
+# (Krizhevsky, 2009), with every image, the paper's width and its stopping rule. Each rate has one
+# seed, except that FCN4 on MNIST has a second at its four largest. Every run converged. We depart
+# from the paper in using batches of 50 only, and in
 # [one shortcut](../book/running.md#skipping-fitted-images).
 #
 # We compare each run with the median of the paper's four nearest in $\eta/b$, and give the root
@@ -260,11 +261,13 @@ for title, runs in full.items():
     row["distance in α̂"] = f"{away.alpha_hat:.4f} ({own.alpha_hat:.4f})"
     row["in accuracy"] = f"{away.test_accuracy:.3%} ({own.test_accuracy:.3%})"
     rows.append(row)
-nb.table(rows)
+nb.table(pd.DataFrame(rows).fillna(""))
 
 # %% [markdown]
 # **Our networks lie near the paper's points.** The distances are under 0.02 in $\hat\alpha$, and
-# under 0.4 points in accuracy. Three of the six exceed their baseline, but none is twice as large.
+# under 0.4 points in accuracy. Five of the eight exceed their baseline. Both CNNs are within the
+# paper's range, though the one at the smaller rate beats its neighbours by about 13 test images.
+# We found no difference from the layers and initialisation in the group's code.
 #
 # On CIFAR-10 our runs pass the rule for a peak. To measure the rise and the fall, we cut each
 # panel of FCN4 where the paper's points stop climbing. On each side we fit lines against
@@ -383,16 +386,15 @@ else:
 #
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
-# - In three panels at full size, our networks lie near the paper's points. For FCN4 on CIFAR-10,
+# - In four panels at full size, our networks lie near the paper's points. For FCN4 on CIFAR-10,
 #   accuracy rises and then falls as $\eta/b$ grows.
 # - Our nine small panels resolve the fall of $\hat\alpha$, and often the rise in accuracy. They
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.
 #
-# **We have not run** the other six panels at full size, and they include every CNN. The
-# figure took its authors 1,270 hours on GPUs. Nor have we shown that heavy tails *cause* a change
-# in accuracy, since the learning rate moves both. [A later chapter](10_causes.ipynb) changes
-# $\alpha$ alone.
+# **We have not run** the other five panels at full size. The figure took its authors 1,270 hours
+# on GPUs. Nor have we shown that heavy tails *cause* a change in accuracy.
+# [A later chapter](10_causes.ipynb) changes $\alpha$ alone.
 
 # %% [markdown]
 # ## Exercises

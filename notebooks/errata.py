@@ -303,7 +303,7 @@ nb.table(rows)
 #
 # ### E12: Figure 2
 #
-# **This is a note, and corrects nothing.** We ran three of the nine panels of [this
+# **This is a note, and corrects nothing.** We ran four of the nine panels of [this
 # figure](04_nets.ipynb#Figure-2) (page 13) at full size, and [our networks lie near its
 # points](04_nets.ipynb#At-the-paper's-size). In those points the lightest tails always score worst,
 # but the other half of the V is slight, and stands out in only three panels. The trained weights

@@ -18,7 +18,7 @@ assert Path(hs.__file__).is_relative_to(sys.argv[1]), hs.__file__
 for name in ("py.typed", "notebook/slider.js"):
     assert (Path(hs.__file__).parent / name).exists()
 assert len(hs.paper_figure(2)) == 273
-assert hs.ledger().set_index("claim").loc["Figure 2", "checks"] == 17  # with no book in reach
+assert hs.ledger().set_index("claim").loc["Figure 2", "checks"] == 19  # with no book in reach
 assert hs.HeavyTailedSGD(1.5).law([[1, 0], [0, 2]]).sample(5, rng=0).shape == (5, 2)
 results = hs.run_networks(width=64, lrs=0.2, repeats=1, max_steps=600, average_steps=10)
 assert results["test_accuracy"][0] > 0.8

@@ -97,7 +97,7 @@ def test_the_verdicts(ledger):
     }
     assert named["reproduced"] == {"Figure 1", "Figure 3"}
     assert {"Theorem 2", "Theorem 22"} <= named["holds"]
-    assert ledger.loc["Figure 2", ["verdict", "checks"]].tolist() == ["reproduced in part", 17]
+    assert ledger.loc["Figure 2", ["verdict", "checks"]].tolist() == ["reproduced in part", 19]
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,14 @@ def test_the_full_size_runs_span_the_papers_useful_range():
     assert len(figure2.points(figure2.full_size()["MNIST, FCN6"])) >= 4
 
 
+def test_the_cnns_are_at_the_fixed_rates_and_within_the_papers_range():
+    runs = figure2.points(figure2.full_size()["MNIST, CNN"])
+    paper = figure2.paper_panels()["MNIST, CNN"]
+    assert runs["lr_over_b"].tolist() == [0.001, 0.004]
+    for axis in ("alpha_hat", "test_accuracy"):
+        assert runs[axis].between(paper[axis].min(), paper[axis].max()).all()
+
+
 def test_the_cifar_runs_cover_the_fixed_grid_and_peak_inside_it():
     runs = figure2.points(figure2.full_size()["CIFAR-10, FCN4"])
     grid = [0.00015, 0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
