@@ -269,8 +269,8 @@ nb.table(pd.DataFrame(rows).fillna(""))
 # paper's range, though the one at the smaller rate beats its neighbours by about 13 test images.
 # We found no difference from the layers and initialisation in the group's code.
 #
-# On CIFAR-10 our runs pass the rule for a peak. To measure the rise and the fall, we cut each
-# panel of FCN4 where the paper's points stop climbing. On each side we fit lines against
+# Our runs of FCN4 pass the rule for a peak on both data sets. To measure the rise and the fall, we
+# cut each of those panels where the paper's points stop climbing. On each side we fit lines against
 # $\log(\eta/b)$, one to our runs and one to the paper's. The table gives each line's change, with
 # a 95% interval. Accuracy is in percentage points.
 
@@ -289,9 +289,9 @@ for title, runs in full.items():
 nb.table(rows)
 
 # %% [markdown]
-# **The rise in accuracy reproduces on CIFAR-10.** Ours is steeper than the paper's, and the two
-# intervals overlap. On MNIST ours is near the paper's, but it rests on three runs, and its interval
-# includes zero. In neither panel do these few runs resolve a fall of $\hat\alpha$ during the rise.
+# **The rise in accuracy reproduces in both panels.** On MNIST it is near the paper's. On CIFAR-10
+# it is steeper, and the two intervals overlap. Each rise rests on four runs, which do not resolve a
+# fall of $\hat\alpha$ over those rates.
 #
 # Past the peak, our accuracy falls in both panels. On MNIST the fall is slight, and the paper's own
 # line does not resolve one.
@@ -386,8 +386,8 @@ else:
 #
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
-# - In four panels at full size, our networks lie near the paper's points. For FCN4 on CIFAR-10,
-#   accuracy rises and then falls as $\eta/b$ grows.
+# - In four panels at full size, our networks lie near the paper's points. For FCN4 on MNIST and
+#   CIFAR-10, accuracy rises and then falls as $\eta/b$ grows.
 # - Our nine small panels resolve the fall of $\hat\alpha$, and often the rise in accuracy. They
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.

@@ -130,7 +130,7 @@ def test_each_full_size_table_is_whole_and_departs_only_as_the_chapter_says(name
 def test_the_full_size_runs_span_the_papers_useful_range():
     fcn4 = figure2.points(figure2.full_size()["MNIST, FCN4"])
     assert len(fcn4) >= 12 and fcn4["lr_over_b"].nunique() >= 8
-    assert fcn4["lr_over_b"].min() <= 0.001 and fcn4["lr_over_b"].max() >= 0.009
+    assert fcn4["lr_over_b"].min() <= 0.00025 and fcn4["lr_over_b"].max() >= 0.009
     assert len(figure2.points(figure2.full_size()["MNIST, FCN6"])) >= 4
 
 
@@ -142,11 +142,16 @@ def test_the_cnns_are_at_the_fixed_rates_and_within_the_papers_range():
         assert runs[axis].between(paper[axis].min(), paper[axis].max()).all()
 
 
-def test_the_cifar_runs_cover_the_fixed_grid_and_peak_inside_it():
+def test_the_cifar_runs_cover_the_fixed_grid():
     runs = figure2.points(figure2.full_size()["CIFAR-10, FCN4"])
     grid = [0.00015, 0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
     assert sorted(runs["lr_over_b"]) == grid
-    sides = figure2.sides("CIFAR-10, FCN4", runs)
+
+
+@pytest.mark.parametrize("title", ["MNIST, FCN4", "CIFAR-10, FCN4"])
+def test_accuracy_rises_and_then_falls_at_full_size(title):
+    runs = figure2.full_size()[title]
+    sides = figure2.sides(title, runs)
     rise = figure2.line(runs, *sides["rise"])
     fall = figure2.line(runs, *sides["fall"])
     assert rise.change - rise.margin > 0 > fall.change + fall.margin
