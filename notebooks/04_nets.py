@@ -267,7 +267,7 @@ nb.table(pd.DataFrame(rows).fillna(""))
 # **Our networks lie near the paper's points.** The distances are under 0.02 in $\hat\alpha$, and
 # under 0.4 points in accuracy. Five of the eight exceed their baseline. Both CNNs are within the
 # paper's range, though the one at the smaller rate beats its neighbours by about 13 test images.
-# We found no difference from the layers and initialisation in the group's code.
+# Our layers and initialisation match the group's earlier code.
 #
 # Our runs of FCN4 pass the rule for a peak on both data sets. To measure the rise and the fall, we
 # cut each of those panels where the paper's points stop climbing. On each side we fit lines against
@@ -289,11 +289,11 @@ for title, runs in full.items():
 nb.table(rows)
 
 # %% [markdown]
-# **The rise in accuracy reproduces in both panels.** On MNIST it is near the paper's. On CIFAR-10
-# it is steeper, and the two intervals overlap. Each rise rests on four runs, which do not resolve a
-# fall of $\hat\alpha$ over those rates.
+# **The rise in accuracy reproduces on both data sets.** On MNIST it is near the paper's. On
+# CIFAR-10 it is steeper, and the two intervals overlap. Each rise rests on four runs, which do not
+# resolve a fall of $\hat\alpha$ over those rates.
 #
-# Past the peak, our accuracy falls in both panels. On MNIST the fall is slight, and the paper's own
+# Past the peak, our accuracy falls on both. On MNIST the fall is slight, and the paper's own
 # line does not resolve one.
 #
 # ## Your own run
@@ -387,7 +387,7 @@ else:
 # - In the paper's points, the lightest tails score worst in all nine panels. The loss on the heavy
 #   side is small, and passes our rule in three.
 # - In four panels at full size, our networks lie near the paper's points. For FCN4 on MNIST and
-#   CIFAR-10, accuracy rises and then falls as $\eta/b$ grows.
+#   CIFAR-10, accuracy rises and then falls as $\eta/b$ grows. On MNIST the fall is slight.
 # - Our nine small panels resolve the fall of $\hat\alpha$, and often the rise in accuracy. They
 #   cannot tell whether accuracy then falls.
 # - $\hat\alpha$ compares the rows of a matrix. It reads 2 on the theory's own noise.
