@@ -23,13 +23,19 @@ def panel(percents, alphas=None):
         ([90, 90.2, 96, 95.8, 91, 91.2], True, True),
         ([90, 90.2, 96, 95, 95.5, 94], True, False),
         ([90, 91, 92, 93, 94, 95], False, False),
-        ([90, 95, 96, 95, 90], False, False),
     ],
 )
 def test_a_peak_must_stand_out_from_both_ends(percents, gains, loses):
     found = figure2.findings(panel(percents))
     assert (found.gains, found.loses, found.falls) == (gains, loses, True)
     assert not figure2.findings(panel(percents, np.arange(len(percents)))).falls
+
+
+def test_too_few_converged_runs_are_refused_rather_than_found_to_have_no_peak():
+    runs = panel([90, 90.2, 96, 95.8, 91, 91.2])
+    runs.loc[0, "status"] = "stopped"
+    with pytest.raises(ValueError, match="needs 6 converged runs, but there are 5"):
+        figure2.findings(runs)
 
 
 def test_a_peak_along_the_rate_is_none_if_the_lightest_tails_score_best():

@@ -68,7 +68,6 @@ def figure_2() -> Iterator[Evidence]:
     ours = figure2.full_size()
     for title, results in ours.items():
         yield from _same_place(title, results, published[title])
-        # With fewer runs the rule would say "no" to everything, which is no evidence either way.
         if len(figure2.points(results)) >= figure2.FEWEST_RUNS:
             yield from _same_findings(title, results, published[title])
         yield from _same_changes(title, results, published[title])

@@ -62,13 +62,13 @@ def points(results: pd.DataFrame) -> pd.DataFrame:
 def findings(results: pd.DataFrame) -> Findings:
     """Read a panel along α̂, from the lightest tails to the heaviest."""
     runs = points(results).sort_values("alpha_hat", ascending=False, kind="stable")
+    if len(runs) < FEWEST_RUNS:
+        raise ValueError(f"The rule needs {FEWEST_RUNS} converged runs, but there are {len(runs)}")
     third = round(len(runs) / 3)
     light, middle, heavy = np.split(runs["test_accuracy"].to_numpy(), [third, len(runs) - third])
     trend = stats.spearmanr(runs["lr_over_b"], runs["alpha_hat"], alternative="less")
 
     def p_value(end: np.ndarray) -> float:
-        if len(runs) < FEWEST_RUNS:
-            return math.nan
         return float(stats.ttest_ind(middle, end, equal_var=False, alternative="greater").pvalue)
 
     return Findings(
