@@ -269,10 +269,12 @@ nb.table(pd.DataFrame(rows).fillna(""))
 # paper's range, though the one at the smaller rate beats its neighbours by about 13 test images.
 # Our layers and initialisation match the group's earlier code.
 #
-# Our runs of FCN4 pass the rule for a peak on both data sets. To measure the rise and the fall, we
-# cut each of those panels where the paper's points stop climbing. On each side we fit lines against
-# $\log(\eta/b)$, one to our runs and one to the paper's. The table gives each line's change, with
-# a 95% interval. Accuracy is in percentage points.
+# FCN4 passes the rule for a peak on MNIST. On CIFAR-10, unlike the paper's points, ours show the
+# gain but no clear loss: our best run is in the heaviest third.
+#
+# To measure the rise and the fall, we cut both panels where the paper's points stop climbing. On
+# each side we fit lines against $\log(\eta/b)$, to our runs and to the paper's. The table gives
+# each line's change, with a 95% interval. Accuracy is in percentage points.
 
 # %% tags=["hide-input"]
 rows = []
@@ -289,11 +291,10 @@ for title, runs in full.items():
 nb.table(rows)
 
 # %% [markdown]
-# **The rise in accuracy reproduces on both data sets.** On MNIST it is near the paper's. On
-# CIFAR-10 it is steeper, and the two intervals overlap. Each rise rests on four runs, which do not
-# resolve a fall of $\hat\alpha$ over those rates.
+# **The rise in accuracy reproduces on both data sets.** Both of our intervals contain the paper's
+# rise. MNIST's four runs and CIFAR-10's five do not resolve a fall of $\hat\alpha$.
 #
-# Past the peak, our accuracy falls on both. On MNIST the fall is slight, and the paper's own
+# At larger rates, our accuracy falls on both. On MNIST the fall is slight, and the paper's
 # line does not resolve one.
 #
 # ## Your own run

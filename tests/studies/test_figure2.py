@@ -150,7 +150,7 @@ def test_the_cnns_are_at_the_fixed_rates_and_within_the_papers_range():
 
 def test_the_cifar_runs_cover_the_fixed_grid():
     runs = figure2.points(figure2.full_size()["CIFAR-10, FCN4"])
-    grid = [0.00015, 0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
+    grid = [0.0001, 0.00015, 0.0002, 0.0004, 0.0005, 0.0007, 0.001, 0.0014, 0.002, 0.0024, 0.0027]
     assert sorted(runs["lr_over_b"]) == grid
 
 
@@ -161,5 +161,12 @@ def test_accuracy_rises_and_then_falls_at_full_size(title):
     rise = figure2.line(runs, *sides["rise"])
     fall = figure2.line(runs, *sides["fall"])
     assert rise.change - rise.margin > 0 > fall.change + fall.margin
-    assert figure2.findings(runs).gains
-    assert figure2.findings(runs).loses
+    paper = figure2.line(figure2.paper_panels()[title], *sides["rise"])
+    assert abs(rise.change - paper.change) < rise.margin
+
+
+@pytest.mark.parametrize(("title", "loses"), [("MNIST, FCN4", True), ("CIFAR-10, FCN4", False)])
+def test_the_rule_finds_both_gains_but_only_mnists_loss_as_the_chapter_says(title, loses):
+    ours = figure2.findings(figure2.full_size()[title])
+    assert (ours.gains, ours.loses) == (True, loses)
+    assert figure2.findings(figure2.paper_panels()[title]).loses
