@@ -269,8 +269,8 @@ nb.table(pd.DataFrame(rows).fillna(""))
 # paper's range, though the one at the smaller rate beats its neighbours by about 13 test images.
 # Our layers and initialisation match the group's earlier code.
 #
-# FCN4 passes the rule for a peak on MNIST. On CIFAR-10, unlike the paper's points, ours show the
-# gain but no clear loss: our best run is in the heaviest third.
+# FCN4 passes the rule for a peak on MNIST. On CIFAR-10 the paper's points pass, but ours show no
+# clear loss: our best run is in the heaviest third.
 #
 # To measure the rise and the fall, we cut both panels where the paper's points stop climbing. On
 # each side we fit lines against $\log(\eta/b)$, to our runs and to the paper's. The table gives
@@ -292,7 +292,7 @@ nb.table(rows)
 
 # %% [markdown]
 # **The rise in accuracy reproduces on both data sets.** Both of our intervals contain the paper's
-# rise. MNIST's four runs and CIFAR-10's five do not resolve a fall of $\hat\alpha$.
+# rise. Each rise has only four or five runs, which do not resolve a fall of $\hat\alpha$.
 #
 # At larger rates, our accuracy falls on both. On MNIST the fall is slight, and the paper's
 # line does not resolve one.
